@@ -15,6 +15,9 @@ module io.tiermem.core {
     exports io.tiermem.core.kv.policy to
             io.tiermem.bench,
             io.tiermem.cli;
+    exports io.tiermem.core.slice.policy to
+            io.tiermem.bench,
+            io.tiermem.cli;
 
     uses io.tiermem.api.spi.Pool.Provider;
 }

@@ -69,6 +69,17 @@ class SimulationTest {
                         "kv/Prefix.java",
                         "load != null && !load.arrived",
                         "load != null && load.ended && !load.arrived"),
+                new Bug("a discarded slice counts as a hit", "slice/FramePlacer.java", "frame.read = null;", ""),
+                new Bug(
+                        "a failed read counts as a hit",
+                        "slice/CachedSlices.java",
+                        "failure == null ? Read.DONE : null",
+                        "Read.DONE"),
+                new Bug(
+                        "a frame is reused while it is read",
+                        "slice/CachedSlices.java",
+                        "hold.references++;",
+                        "hold.references += hold.references > 1 ? 0 : 1;"),
                 new Bug("a deletion spares the pool", "kv/BlockCache.java", "parts.pool.delete(tag);", ""));
     }
 
@@ -106,6 +117,8 @@ class SimulationTest {
         assertThat(outcomes.stream().mapToLong(Simulation.Outcome::faults).sum())
                 .isGreaterThan(1000);
         assertThat(outcomes.stream().mapToLong(Simulation.Outcome::blocks).sum())
+                .isGreaterThan(1000);
+        assertThat(outcomes.stream().mapToLong(Simulation.Outcome::slices).sum())
                 .isGreaterThan(1000);
         // Here a GPU is lost after it has read what another wrote, and that one has evicted the page.
         assertThat(Simulation.run(347, file).violation()).isNull();

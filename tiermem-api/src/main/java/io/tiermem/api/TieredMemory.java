@@ -51,6 +51,9 @@ public interface TieredMemory extends Side, AutoCloseable {
      */
     KvCache.Builder kvCache(int blockTokens, long blockBytes);
 
+    /** Makes a cache for slices of the files that are mapped here. It takes memory from this budget as it is used. */
+    SliceCache sliceCache();
+
     /** Returns the GPUs that the builder asked for, in its order. The runtime itself is the host's {@link Side}. */
     List<Device> devices();
 
@@ -75,7 +78,7 @@ public interface TieredMemory extends Side, AutoCloseable {
     /** Returns a snapshot of the counters. */
     Stats stats();
 
-    /** Closes every tenant, KV cache, allocator, plan and region, and logs the leases still open. Closing twice does nothing. */
+    /** Closes every tenant, cache, allocator, plan and region, and logs the leases still open. Closing twice does nothing. */
     @Override
     void close();
 }

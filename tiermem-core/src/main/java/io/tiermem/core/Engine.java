@@ -54,6 +54,7 @@ final class Engine {
     final SideEngine host;
     final Regions regions;
     final Limits limits;
+    final SliceCaches sliceCaches;
     final Allocators allocators = new Allocators(this);
     final Caches caches = new Caches(this);
     private final Cleaner cleaner;
@@ -88,6 +89,7 @@ final class Engine {
         balancer = new Balancer(host.placement, host.mover);
         limits = new Limits(this);
         regions = new Regions(this);
+        sliceCaches = new SliceCaches(this);
     }
 
     private void step() {

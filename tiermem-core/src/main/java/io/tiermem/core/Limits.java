@@ -100,11 +100,15 @@ final class Limits {
     /** Fails if this many pages could never be resident together. */
     void requireFits(SideEngine side, Account account, long pages, String what) {
         if (pages > account.limit(side.placement.pools)) {
-            long bytes = pages * engine.platform.pageSize();
-            String exact = bytes % (1 << 20) == 0 ? (bytes >> 20) + " MiB" : bytes + " bytes";
-            throw noCapacity("T" + describe(side, account).substring(1) + " is too small for " + what
-                    + "; the minimum is " + exact);
+            throw tooSmall(side, account, pages, what);
         }
+    }
+
+    TierMemException tooSmall(SideEngine side, Account account, long pages, String what) {
+        long bytes = pages * engine.platform.pageSize();
+        String exact = bytes % (1 << 20) == 0 ? (bytes >> 20) + " MiB" : bytes + " bytes";
+        return noCapacity(
+                "T" + describe(side, account).substring(1) + " is too small for " + what + "; the minimum is " + exact);
     }
 
     long committed() {

@@ -5,6 +5,7 @@ import io.tiermem.api.Device;
 import io.tiermem.api.KvCache;
 import io.tiermem.api.Range;
 import io.tiermem.api.Region;
+import io.tiermem.api.SliceCache;
 import io.tiermem.api.Stats;
 import io.tiermem.api.Tier;
 import io.tiermem.api.TieredMemory;
@@ -64,6 +65,11 @@ abstract class Owner extends SideView implements TieredMemory {
     }
 
     @Override
+    public final SliceCache sliceCache() {
+        return engine.sliceCaches.open(this);
+    }
+
+    @Override
     public final long footprint(List<? extends Range> ranges) {
         return Slice.countPages(slices(ranges)) * engine.platform.pageSize();
     }
@@ -71,6 +77,7 @@ abstract class Owner extends SideView implements TieredMemory {
     /** Closes the caches and the allocators, and then the rest. */
     final void closeOwned() {
         try {
+            engine.sliceCaches.close(account);
             engine.caches.close(account);
             engine.allocators.abandon(account);
         } finally {

@@ -22,6 +22,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
+import java.util.function.LongConsumer;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -99,6 +100,19 @@ final class Regions {
     /** Makes a region for a KV cache, which would rather evict than spill, and takes nothing back for it. */
     Area allocateSlab(Account account, long byteSize) {
         return tryAllocate(account, "a KV cache", byteSize, Tier.DRAM, false, false);
+    }
+
+    /** Makes a region for a slice cache. It claims nothing, since its pages can always be dropped. */
+    Area allocateDiscardable(Account account, String name, long byteSize, LongConsumer onDiscard) {
+        Area area = newArea(account, name, engine.platform.reserve(byteSize));
+        area.makeDiscardable(onDiscard);
+        try {
+            engine.monitor.run(() -> register(area));
+        } catch (RuntimeException e) {
+            area.space.close();
+            throw e;
+        }
+        return area;
     }
 
     /** Returns the most DRAM and CXL that a tenant may hold. */
@@ -270,9 +284,8 @@ final class Regions {
         Runnable work = () -> {
             area.space.close();
             onDevices.forEach(DeviceSpace::close);
-            // Writable memory comes and goes, and making a frame again is slow. A model should give its memory back.
             pages.stream()
-                    .filter(page -> page.onHost() && !area.writable())
+                    .filter(page -> page.onHost() && !area.reusesMemory())
                     .forEach(page -> page.pool().store.release(page.frame));
         };
         if (onDevices.isEmpty() && pages.size() <= MOST_UNDER_LOCK) {
@@ -289,7 +302,7 @@ final class Regions {
         Stripes stripes = area.stripes;
         if (stripes == null || area.pageCount() == 0) {
             area.account.mappedBytes -= area.writable() ? 0 : area.space.byteSize();
-            area.account.committed -= area.writable() && !area.parked ? area.pageCount() : 0;
+            area.account.committed -= area.writable() && !area.discardable() && !area.parked ? area.pageCount() : 0;
             done.fire();
             return;
         }

@@ -30,7 +30,7 @@ class SideView implements Side {
     public final Lease lease(Range range) {
         Slice slice = slice(range);
         if (slice.guard() == null && slice.tryPin(side.number, heat)) {
-            account.hits.add(slice.endPage - slice.firstPage);
+            account.hits.add(slice.countedPages());
             return PinLease.of(this, List.of(slice), null);
         }
         return lease(List.of(slice), engine.options.timeoutNanos());
@@ -68,7 +68,7 @@ class SideView implements Side {
         int pinned = 0;
         long pages = 0;
         for (; pinned < slices.size() && slices.get(pinned).tryPin(side.number, heat); pinned++) {
-            pages += slices.get(pinned).endPage - slices.get(pinned).firstPage;
+            pages += slices.get(pinned).countedPages();
         }
         if (pinned == 0 || pinned < slices.size()) {
             slices.subList(0, pinned).forEach(slice -> slice.unpin(side.number));
@@ -110,7 +110,7 @@ class SideView implements Side {
         return List.of(slices);
     }
 
-    private Slice slice(Range range) {
+    final Slice slice(Range range) {
         if (range instanceof Slice slice && slice.area.account.equals(account)) {
             return slice;
         }

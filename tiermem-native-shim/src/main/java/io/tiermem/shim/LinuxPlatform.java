@@ -25,6 +25,9 @@ import org.jspecify.annotations.Nullable;
 
 /** The real machine. Jobs run on daemon platform threads, one for each job that the core may have in flight. */
 public final class LinuxPlatform implements Platform {
+    /** The threads of a demand lane and a background lane. Each side has such a pair, and slices have another. */
+    private static final int LANE_PAIR = 2 * QUEUE_DEPTH;
+
     private final HostLimits limits = HostLimits.system();
     private final Topology topology = Topology.system();
     private final AtomicBoolean closed = new AtomicBoolean();
@@ -35,7 +38,7 @@ public final class LinuxPlatform implements Platform {
     private @Nullable Frames cxl;
     private Frames sharedDram;
     private List<DeviceStore> devices = List.of();
-    private Workers workers = new Workers(2 * QUEUE_DEPTH);
+    private Workers workers = new Workers(2 * LANE_PAIR);
 
     /** Opens the platform, or throws if this is not a supported Linux or lacks a tier that the settings ask for. */
     public static LinuxPlatform open(Settings settings) {
@@ -71,7 +74,7 @@ public final class LinuxPlatform implements Platform {
     private void attach(Gpus gpus) {
         sharedDram = new SharedWithGpus(dram, gpus);
         devices = gpus.stores();
-        workers = new Workers(2 * QUEUE_DEPTH * (1 + devices.size()));
+        workers = new Workers(LANE_PAIR * (2 + devices.size()));
     }
 
     /** Linux counts nodes without CPUs in the machine's memory, and they are not DRAM. */
@@ -196,7 +199,7 @@ public final class LinuxPlatform implements Platform {
     }
 
     @Override
-    public void submit(@Nullable Place from, @Nullable Place to, boolean demand, Runnable job) {
+    public void submit(@Nullable Place from, @Nullable Place to, long bytes, boolean demand, Runnable job) {
         workers.submit(job);
     }
 

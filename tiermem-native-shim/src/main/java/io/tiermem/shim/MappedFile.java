@@ -18,6 +18,8 @@ final class MappedFile implements FileSpace {
     static final String DIRECT_IO = "direct I/O";
     static final String DIRECT_IO_REMEDY = "keep the files on a local ext4 or XFS file system";
 
+    private static final int LARGEST_SECTOR = 4096;
+
     private final Path path;
     private final int fd;
     private final FileStatus opened;
@@ -103,14 +105,33 @@ final class MappedFile implements FileSpace {
 
     @Override
     public void read(long page, MemorySegment frame) {
-        long start = page * PAGE_SIZE;
-        long wanted = Math.min(PAGE_SIZE, opened.size() - start);
+        frame.asSlice(readAligned(page * PAGE_SIZE, frame)).fill((byte) 0);
+    }
+
+    @Override
+    public long readAt(long offset, MemorySegment target) {
+        long sector = opened.directAlignment() > 0 ? opened.directAlignment() : LARGEST_SECTOR;
+        if (!direct || (offset | target.address() | target.byteSize()) % sector == 0) {
+            return readAligned(offset, target);
+        }
+        long lead = offset % sector;
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment sectors = arena.allocate(Math.ceilDiv(lead + target.byteSize(), sector) * sector, sector);
+            long read = readAligned(offset - lead, sectors);
+            target.copyFrom(sectors.asSlice(lead, Math.min(target.byteSize(), read - lead)));
+            return read;
+        }
+    }
+
+    /** Fills some memory, up to the end of the file, and returns how many bytes that took. */
+    private long readAligned(long start, MemorySegment target) {
+        long wanted = Math.min(target.byteSize(), opened.size() - start);
         long done = 0;
         long result = 1;
         while (done < wanted && result > 0) {
             boolean wasDirect = direct;
-            // Asking for the whole frame keeps the last read of a file aligned.
-            result = Libc.call(Function.PREAD, fd, frame.address() + done, PAGE_SIZE - done, start + done);
+            // Asking for all of the target keeps the last read of a file aligned.
+            result = Libc.call(Function.PREAD, fd, target.address() + done, target.byteSize() - done, start + done);
             if (result == -Libc.EINVAL && wasDirect) {
                 requireUnchanged();
                 useBufferedReads();
@@ -127,10 +148,10 @@ final class MappedFile implements FileSpace {
                             + (result < 0 ? Libc.describe(result) : "the read came up short")
                             + "; check the drive, or restore the file");
         }
-        frame.asSlice(wanted).fill((byte) 0);
         if (!direct) {
-            Libc.call(Function.FADVISE, fd, start, PAGE_SIZE, Libc.FADV_DONTNEED);
+            Libc.call(Function.FADVISE, fd, start, target.byteSize(), Libc.FADV_DONTNEED);
         }
+        return done;
     }
 
     private void requireUnchanged() {

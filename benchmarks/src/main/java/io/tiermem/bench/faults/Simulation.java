@@ -49,6 +49,7 @@ public final class Simulation {
             long faults,
             long leases,
             long blocks,
+            long slices,
             int fingerprint,
             String trace) {}
 
@@ -65,6 +66,9 @@ public final class Simulation {
     private final List<Buffer> buffers = new ArrayList<>();
     private final List<Pending> pending = new ArrayList<>();
     private final StringBuilder trace = new StringBuilder();
+
+    /** One seed in three also leases slices. */
+    private @Nullable Lookups lookups;
 
     private Simulation(long seed) {
         random = new SplittableRandom(seed);
@@ -89,7 +93,7 @@ public final class Simulation {
         var run = new Simulation(seed);
         String violation = null;
         try {
-            run.storm(file);
+            run.storm(file, seed);
             run.calm();
         } catch (RuntimeException | AssertionError e) {
             violation = e instanceof AssertionError
@@ -103,6 +107,7 @@ public final class Simulation {
                 run.world.machine.faultsInjected(),
                 run.model.leases,
                 run.conversations.hits,
+                run.lookups == null ? 0 : run.lookups.checked(),
                 trace.hashCode(),
                 violation == null ? "" : trace);
     }
@@ -114,10 +119,13 @@ public final class Simulation {
                 .append('\n');
     }
 
-    private void storm(Path file) {
+    private void storm(Path file, long seed) {
         for (Tenant tenant : world.tenants) {
             buffers.add(new Buffer(
                     tenant, tenant.map(file), MemorySegment.ofArray(fileBytes()).asReadOnly()));
+        }
+        if (seed % 3 == 1) {
+            lookups = new Lookups(List.copyOf(buffers), random, this::note);
         }
         int faultsFrom = random.nextInt(STEPS * 5 / 4) / 2;
         int lossAt = world.gpus > 0 && random.nextInt(8) == 0 ? random.nextInt(STEPS) : -1;
@@ -132,7 +140,9 @@ public final class Simulation {
                 world.loseGpu(random.nextInt(world.gpus));
             }
             try {
-                if (random.nextInt(100) < cacheShare) {
+                if (lookups != null && random.nextBoolean()) {
+                    lookups.step();
+                } else if (random.nextInt(100) < cacheShare) {
                     conversations.step();
                 } else {
                     step();
@@ -280,6 +290,9 @@ public final class Simulation {
         collect();
         require(pending.isEmpty(), "a lease has outlived its deadline");
         List.copyOf(model.held).forEach(model::close);
+        if (lookups != null) {
+            lookups.closeLeases();
+        }
         conversations.settle();
         world.machine.advance(Duration.ofMillis(20));
         requireNone(Stats::pinned, "pinned with no lease open");
@@ -298,6 +311,9 @@ public final class Simulation {
         if (cacheShare > 0) {
             world.memory.resize(Tier.DRAM, 1 << 20);
             conversations.checkProgress();
+        }
+        if (lookups != null) {
+            lookups.checkProgress();
         }
         world.memory.close();
         world.machine.advance(Duration.ofMillis(20));

@@ -4,6 +4,8 @@ import io.micrometer.core.instrument.Tags;
 import io.micrometer.core.instrument.binder.MeterBinder;
 import io.tiermem.api.KvCache;
 import io.tiermem.api.KvStats;
+import io.tiermem.api.SliceCache;
+import io.tiermem.api.SliceStats;
 import io.tiermem.api.Stats;
 import io.tiermem.api.Tenant;
 import io.tiermem.api.Tier;
@@ -11,7 +13,7 @@ import io.tiermem.api.TieredMemory;
 import java.util.Locale;
 
 /**
- * Makes binders that publish {@link Stats} and {@link KvStats}.
+ * Makes binders that publish {@link Stats}, {@link KvStats} and {@link SliceStats}.
  *
  * {@snippet :
  * TierMemMetrics.of(memory).bindTo(registry);
@@ -59,6 +61,29 @@ public final class TierMemMetrics {
         meters.gauge("tier.pinned", BYTES, "What leases pin in a tier", stats -> stats.pinned(tier));
         meters.counter("tier.read", BYTES, "What transfers took from a tier", stats -> stats.bytesRead(tier));
         meters.counter("tier.written", BYTES, "What transfers put into a tier", stats -> stats.bytesWritten(tier));
+    }
+
+    /**
+     * Returns a binder for a slice cache.
+     *
+     * @param name the value of the tag {@code cache}
+     * @param tags more keys and values, in turn
+     */
+    public static MeterBinder ofSlices(SliceCache cache, String name, String... tags) {
+        Tags own = Tags.of("cache", name).and(tags);
+        return registry -> {
+            var meters = new Meters<>(registry, cache, SliceCache::stats, own);
+            String asked = "Slices that leases asked for";
+            meters.with("result", "hit").counter("slices.requested", null, asked, SliceStats::hits);
+            meters.with("result", "miss").counter("slices.requested", null, asked, SliceStats::misses);
+            meters.counter("slices.read", BYTES, "What was read from files", SliceStats::bytesRead);
+            meters.gauge("slices.cached", BYTES, "Memory that cached slices take", SliceStats::bytesCached);
+            meters.counter(
+                    "slices.stalled",
+                    "seconds",
+                    "Time that leases waited for reads, summed over threads",
+                    stats -> stats.stalled().toNanos() / 1e9);
+        };
     }
 
     /**

@@ -9,6 +9,12 @@ public interface FileSpace extends Space, Place {
     /** Fills a frame with a page of the file, and with zeros past its end. Throws if the file has changed. */
     void read(long page, MemorySegment frame);
 
+    /**
+     * Fills some memory from any offset of the file, up to the file's end, and returns how many bytes the drive read for
+     * that. It is quickest if the offset, the address and the size are multiples of 4 KiB. Throws if the file has changed.
+     */
+    long readAt(long offset, MemorySegment target);
+
     /** Returns the error for a file that has changed. */
     static TierMemException changed(Path file) {
         return new TierMemException(

@@ -51,7 +51,12 @@ public interface Platform extends AutoCloseable {
      * Runs a job later, never on the caller's stack. The places say what it moves, one page, so that an emulated
      * machine can charge the time; a job that only remaps names none.
      */
-    void submit(@Nullable Place from, @Nullable Place to, boolean demand, Runnable job);
+    default void submit(@Nullable Place from, @Nullable Place to, boolean demand, Runnable job) {
+        submit(from, to, pageSize(), demand, job);
+    }
+
+    /** Runs a job that moves this many bytes. */
+    void submit(@Nullable Place from, @Nullable Place to, long bytes, boolean demand, Runnable job);
 
     /**
      * Runs an action after a delay, never on the caller's stack or on a thread that runs jobs, so it may block. Returns

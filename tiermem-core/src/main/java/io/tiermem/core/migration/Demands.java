@@ -38,9 +38,11 @@ public final class Demands {
     }
 
     public void add(Request request) {
-        long present = request.pages.stream().filter(Page::readable).count();
+        List<Page> counted =
+                request.pages.stream().filter(page -> !page.area.discardable()).toList();
+        long present = counted.stream().filter(Page::readable).count();
         request.account.hits.add(present);
-        request.account.misses += request.pages.size() - present;
+        request.account.misses += counted.size() - present;
         requests.add(request);
     }
 

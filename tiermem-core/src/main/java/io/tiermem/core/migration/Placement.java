@@ -163,7 +163,7 @@ public final class Placement {
     Page evict(List<Shelf> from, Predicate<Share> among, @Nullable Page heir) {
         Page victim = choose(from, among, this::canLeave);
         if (victim != null) {
-            pressed = heir != null && victim.area.writable() ? victim.share() : pressed;
+            pressed = heir != null && victim.area.writable() && !victim.area.discardable() ? victim.share() : pressed;
             residency.depart(victim, heir, refuge(victim));
         }
         return victim;

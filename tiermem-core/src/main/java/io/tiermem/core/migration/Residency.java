@@ -115,6 +115,8 @@ public final class Residency {
             page.area.account.share(target).incoming--;
             assign(page, target, page.targetFrame);
             set(page, State.PRESENT);
+        } else {
+            page.area.evicted(page.index);
         }
         return heir;
     }
@@ -159,7 +161,7 @@ public final class Residency {
         return () -> {
             pages.forEach(page -> {
                 bookDeparture(page, -1);
-                drop(page, area.writable());
+                drop(page, area.reusesMemory());
             });
             area.moving--;
         };

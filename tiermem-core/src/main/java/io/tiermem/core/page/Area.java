@@ -14,6 +14,7 @@ import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.atomic.AtomicReferenceArray;
 import java.util.function.Consumer;
+import java.util.function.LongConsumer;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -49,6 +50,8 @@ public final class Area {
     /** How many of its pages are neither absent nor present. */
     public int moving;
 
+    private @Nullable LongConsumer onDiscard;
+
     private final PageTable[] tables;
     /** By side. The first job that needs one makes it. */
     private final AtomicReferenceArray<@Nullable DeviceSpace> devices;
@@ -72,6 +75,30 @@ public final class Area {
 
     public boolean writable() {
         return segment == null;
+    }
+
+    /** Makes it writable memory without a home, whose pages lose their bytes when they are evicted. */
+    public void makeDiscardable(LongConsumer onDiscard) {
+        this.onDiscard = onDiscard;
+    }
+
+    public boolean discardable() {
+        return onDiscard != null;
+    }
+
+    /** Tells the owner of a discardable region that a page has left memory. */
+    public void evicted(long page) {
+        if (onDiscard != null) {
+            onDiscard.accept(page);
+        }
+    }
+
+    /**
+     * Returns whether its frames keep their memory when it closes. Writable memory comes and goes, and making a frame
+     * again is slow. A model should give its memory back.
+     */
+    public boolean reusesMemory() {
+        return writable() && !discardable();
     }
 
     public long pageCount() {

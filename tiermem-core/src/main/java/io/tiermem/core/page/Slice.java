@@ -101,6 +101,11 @@ public class Slice implements Range {
         return byteSize == 0 ? 0 : area.onDevice(side).address() + offset;
     }
 
+    /** Returns how many pages a lease on it counts as hits or misses. Slice caches keep their own count. */
+    public final long countedPages() {
+        return area.discardable() ? 0 : endPage - firstPage;
+    }
+
     /** Pins every page without the lock, or none. */
     public final boolean tryPin(int side, Heat heat) {
         PageTable table = area.table(side);

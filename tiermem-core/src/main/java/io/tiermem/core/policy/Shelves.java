@@ -96,6 +96,12 @@ public final class Shelves<T extends Entry> {
         }
     }
 
+    /** Counts the cold items that nobody has touched since. */
+    public int countCold() {
+        rescueTouched();
+        return size(Shelf.COLD);
+    }
+
     public int size(Shelf shelf) {
         return ring(shelf).size;
     }

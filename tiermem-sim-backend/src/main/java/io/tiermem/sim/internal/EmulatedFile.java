@@ -103,6 +103,18 @@ final class EmulatedFile implements FileSpace, Endpoint {
         frame.copyFrom(source).asSlice(source.byteSize()).fill((byte) 0);
     }
 
+    @Override
+    public long readAt(long offset, MemorySegment target) {
+        if (changed()) {
+            throw FileSpace.changed(path);
+        }
+        long size = Math.min(target.byteSize(), byteSize() - offset);
+        MemorySegment filled = target.asSlice(0, machine.countOnly ? 0 : size);
+        machine.faults.mayFail(this, "a read", () -> filled.fill(EmulatedFrames.JUNK));
+        filled.copyFrom(bytes.asSlice(offset, filled.byteSize()));
+        return size;
+    }
+
     private boolean changed() {
         if (opened == null) {
             return false;

@@ -113,8 +113,8 @@ final class EmulatedPlatform implements Platform {
     }
 
     @Override
-    public void submit(@Nullable Place from, @Nullable Place to, boolean demand, Runnable job) {
-        machine.fabric.transfer((Endpoint) from, (Endpoint) to, machine.pageSize, demand, () -> clock.execute(job));
+    public void submit(@Nullable Place from, @Nullable Place to, long bytes, boolean demand, Runnable job) {
+        machine.fabric.transfer((Endpoint) from, (Endpoint) to, bytes, demand, () -> clock.execute(job));
     }
 
     @Override

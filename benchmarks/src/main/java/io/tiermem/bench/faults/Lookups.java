@@ -1,0 +1,111 @@
+package io.tiermem.bench.faults;
+
+import static io.tiermem.bench.faults.Model.require;
+import static io.tiermem.bench.faults.World.PAGE;
+
+import io.tiermem.api.Range;
+import io.tiermem.api.SliceCache;
+import io.tiermem.api.SliceLease;
+import io.tiermem.bench.faults.Model.Buffer;
+import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.SplittableRandom;
+import java.util.function.Consumer;
+
+/** Leases slices of the mapped file through a slice cache of each tenant, and checks their bytes. */
+final class Lookups {
+    private static final int DISTINCT_SLICES = 40;
+
+    private record Span(int offset, int size) {}
+
+    private record Open(Buffer file, List<Span> spans, SliceLease lease) {}
+
+    private final SplittableRandom random;
+    private final Consumer<Object> note;
+    private final List<Buffer> files;
+    private final List<SliceCache> caches = new ArrayList<>();
+    private final List<Span> spans = new ArrayList<>();
+    private final List<Open> open = new ArrayList<>();
+    private long checked;
+
+    /** Each tenant has one of the files. */
+    Lookups(List<Buffer> files, SplittableRandom random, Consumer<Object> note) {
+        this.files = files;
+        this.random = random;
+        this.note = note;
+        files.forEach(file -> caches.add(file.owner.sliceCache()));
+        int fileBytes = files.getFirst().size();
+        for (int i = 0; i < DISTINCT_SLICES; i++) {
+            int size = List.of(7, PAGE / 3, PAGE + 9, random.nextInt(2 * PAGE)).get(random.nextInt(4));
+            spans.add(new Span(i == 0 ? fileBytes - size : random.nextInt(fileBytes - size), size));
+        }
+    }
+
+    /** Returns how many slices have been compared with the file. */
+    long checked() {
+        return checked;
+    }
+
+    void step() {
+        int tenant = random.nextInt(files.size());
+        int kind = random.nextInt(100);
+        if (open.size() > random.nextInt(4)) {
+            finish(open.remove(random.nextInt(open.size())), kind < 85);
+        } else if (kind < 2) {
+            note.accept("close a slice cache");
+            caches.set(tenant, files.get(tenant).owner.sliceCache()).close();
+            open.removeIf(each -> {
+                boolean own = each.file.equals(files.get(tenant));
+                if (own) {
+                    each.lease.close();
+                }
+                return own;
+            });
+        } else {
+            List<Span> set = random.ints(1 + random.nextInt(5), 0, 1 + random.nextInt(spans.size()))
+                    .mapToObj(spans::get)
+                    .toList();
+            ask(tenant, set, kind);
+        }
+    }
+
+    private void ask(int tenant, List<Span> set, int kind) {
+        Buffer file = files.get(tenant);
+        SliceCache cache = caches.get(tenant);
+        List<Range> ranges = set.stream()
+                .map(span -> file.region.slice(span.offset, span.size))
+                .toList();
+        note.accept("slices " + kind + " of " + tenant + " " + set);
+        if (kind < 15) {
+            cache.prefetch(ranges);
+        } else {
+            open.add(new Open(file, set, kind < 30 ? cache.leaseOnce(ranges) : cache.lease(ranges)));
+        }
+    }
+
+    /** Closes a lease, after checking its bytes or else with its reads perhaps still running. */
+    private void finish(Open held, boolean check) {
+        try (SliceLease lease = held.lease) {
+            for (int i = check ? held.spans.size() - 1 : -1; i >= 0; i--) {
+                Span span = held.spans.get(i);
+                MemorySegment expected = held.file.expected.asSlice(span.offset, span.size);
+                require(lease.segment(i).mismatch(expected) < 0, "a wrong byte in the slice " + span);
+                checked++;
+            }
+        }
+    }
+
+    void closeLeases() {
+        open.forEach(each -> each.lease.close());
+        open.clear();
+    }
+
+    /** Every slice must come once the faults have stopped. */
+    void checkProgress() {
+        for (Span span : spans) {
+            ask(random.nextInt(files.size()), List.of(span), 100);
+            finish(open.removeLast(), true);
+        }
+    }
+}
