@@ -4,23 +4,26 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.SplittableRandom;
 import java.util.function.ToDoubleFunction;
+import java.util.stream.DoubleStream;
 import org.jspecify.annotations.Nullable;
 
 /**
  * The eviction policy of slices. It estimates the hits that a slice would give for each round that it stays.
  *
  * <p>Time is counted in sets, one for each lease, and a {@link Rhythm} groups them into rounds, which for experts are
- * tokens. Two estimates of a slice's chance at its next turn are mixed:
+ * tokens. Estimates of a slice's chance at its next turn are mixed:
  *
  * <ul>
- *   <li>Its <em>frequency</em>, which decays slowly.
+ *   <li>Its <em>frequency</em>, at several speeds of decay.
  *   <li>Its <em>echo</em>. Tokens that are alike choose like experts in every layer. If the latest sets repeat those of
  *       five rounds ago, then what was used five rounds before a slice's next turn is likely to be used at that turn.
  * </ul>
  *
- * Each use moves the mix toward the estimate that foresaw it better, so it is learned from the workload.
+ * Each use moves the mix toward the estimates that foresaw it best, so it is learned from the workload.
  */
 public final class Forecast {
+    static final int SPEEDS = 3;
+
     private static final int LAGS = Long.SIZE;
 
     /** How many candidates are compared for each eviction. */
@@ -29,11 +32,11 @@ public final class Forecast {
     /** The likeness of rounds is judged on the last few sets. */
     private static final double ECHO_HALF_LIFE_IN_ROUNDS = 0.25;
 
-    /** A frequency halves when the cache's contents could have been asked for this often, or after 64 rounds. */
+    /** The slowest frequency halves when the cache's contents could have been asked for this often, or after 64 rounds. */
     private static final int FREQUENCY_HALF_LIFE_IN_TURNOVERS = 16;
 
     private static final int USES_IN_MIX = 4096;
-    private static final double LEAST_SHARE = 0.02;
+    private static final double LEAST_WEIGHT = 0.02;
 
     private final SplittableRandom random = new SplittableRandom(0);
     private final Rhythm rhythm = new Rhythm();
@@ -47,10 +50,17 @@ public final class Forecast {
     private long set;
     private double age;
 
-    /** The number of sets so far, decayed as the slices' counts are. */
-    private double decayedSets;
+    /** How much one set adds to the age. */
+    private double aging;
 
-    private double echoShare = 0.5;
+    /** The number of sets so far, decayed as the slices' counts are. */
+    private final double[] decayedSets = new double[SPEEDS];
+
+    /** The weights of the frequencies, and last that of the echo. */
+    private final double[] weights =
+            DoubleStream.generate(() -> 1.0 / (SPEEDS + 1)).limit(SPEEDS + 1).toArray();
+
+    private final double[] terms = new double[SPEEDS + 1];
     private int usesInMix = LAGS;
 
     /**
@@ -62,10 +72,13 @@ public final class Forecast {
         rhythm.advance(++set);
         int round = rhythm.round();
         double turnover = (double) cached / Math.max(1, slices.size());
-        double aging = 1 / Math.max(LAGS * round, FREQUENCY_HALF_LIFE_IN_TURNOVERS * turnover);
+        aging = 1 / Math.max(LAGS * round, FREQUENCY_HALF_LIFE_IN_TURNOVERS * turnover);
         double kept = half(1 / (ECHO_HALF_LIFE_IN_ROUNDS * round));
         age += aging;
-        decayedSets = decayedSets * half(aging) + 1;
+        double setsKept = half(aging);
+        for (int speed = 0; speed < SPEEDS; speed++, setsKept = faster(setsKept)) {
+            decayedSets[speed] = decayedSets[speed] * setsKept + 1;
+        }
         Arrays.setAll(repeats, lag -> repeats[lag] * kept);
         slices.forEach(this::use);
         double sum = Double.MIN_NORMAL;
@@ -82,7 +95,7 @@ public final class Forecast {
             long gap = set - slice.lastSet;
             long rounds = Math.max(1, Math.round((double) gap / rhythm.round()));
             rhythm.noteGap(gap);
-            learnMix(echo(slice, rounds), frequency(slice));
+            learnMix(slice, rounds);
             long earlier = rounds > LAGS ? 0 : slice.rounds << (rounds - 1);
             for (long bits = earlier; bits != 0; bits &= bits - 1) {
                 repeats[Long.numberOfTrailingZeros(bits) + 1]++;
@@ -90,23 +103,39 @@ public final class Forecast {
             slice.rounds = earlier << 1;
         }
         slice.rounds |= 1;
-        slice.count = slice.count * half(age - slice.countedAt) + 1;
+        double kept = half(age - slice.countedAt);
+        for (int speed = 0; speed < SPEEDS; speed++, kept = faster(kept)) {
+            slice.counts[speed] = (float) (slice.counts[speed] * kept + 1);
+        }
         slice.countedAt = age;
         slice.lastSet = set;
     }
 
-    /** Takes one step of expectation-maximization for the weights of the two estimates. */
-    private void learnMix(double echo, double frequency) {
-        double mixed = mix(echo, frequency);
-        if (mixed > 0) {
+    /** Takes one step of expectation-maximization for the weights of the estimates. */
+    private void learnMix(Usage slice, long rounds) {
+        double chance = chance(slice, rounds);
+        if (chance > 0) {
             usesInMix = Math.min(USES_IN_MIX, usesInMix + 1);
-            echoShare += (echoShare * echo / mixed - echoShare) / usesInMix;
-            echoShare = Math.clamp(echoShare, LEAST_SHARE, 1 - LEAST_SHARE);
+            for (int i = 0; i < weights.length; i++) {
+                weights[i] = Math.max(LEAST_WEIGHT, weights[i] + (terms[i] / chance - weights[i]) / usesInMix);
+            }
         }
     }
 
-    private double mix(double echo, double frequency) {
-        return echoShare * echo + (1 - echoShare) * frequency;
+    /** Returns a slice's chance at the turn that comes this many rounds after its last use, and keeps its terms. */
+    private double chance(Usage slice, long rounds) {
+        double chance = terms[SPEEDS] = weights[SPEEDS] * echo(slice, rounds);
+        double kept = half((rounds - 1) * rhythm.round() * aging);
+        for (int speed = 0; speed < SPEEDS; speed++, kept = faster(kept)) {
+            terms[speed] = weights[speed] * slice.counts[speed] * kept * rhythm.round() / decayedSets[speed];
+            chance += terms[speed];
+        }
+        return chance;
+    }
+
+    /** Each speed of decay is four times the one before. */
+    private static double faster(double kept) {
+        return kept * kept * kept * kept;
     }
 
     /** Returns the echo for the turn that comes this many rounds after a slice's last use. */
@@ -116,10 +145,6 @@ public final class Forecast {
             echo += likeness[Long.numberOfTrailingZeros(bits) + 1];
         }
         return echo;
-    }
-
-    private double frequency(Usage slice) {
-        return slice.count * half(age - slice.countedAt) * rhythm.round() / decayedSets;
     }
 
     private static double half(double times) {
@@ -133,7 +158,7 @@ public final class Forecast {
         }
         int round = rhythm.round();
         long idle = set - slice.lastSet;
-        double chance = Math.min(1, mix(echo(slice, idle / round + 1), frequency(slice)));
+        double chance = Math.min(1, chance(slice, idle / round + 1));
         double roundsToTurn = 1 - (double) (idle % round) / round;
         return chance / (1 - chance + chance * roundsToTurn);
     }

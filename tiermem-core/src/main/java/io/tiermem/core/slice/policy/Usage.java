@@ -8,9 +8,9 @@ public final class Usage {
     /** The number of the set that used it last. */
     long lastSet;
 
-    /** Its uses, as they had decayed by the last one. */
-    double count;
+    /** Its uses, as they had decayed by the last one at each of the forecast's speeds. */
+    final float[] counts = new float[Forecast.SPEEDS];
 
-    /** The forecast's age at the last use, in half-lives. */
+    /** The forecast's age at the last use, in the slowest half-lives. */
     double countedAt;
 }
