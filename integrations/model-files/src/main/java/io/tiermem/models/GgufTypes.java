@@ -44,6 +44,7 @@ final class GgufTypes {
             case 40 -> new Encoding("NVFP4", 64, 36);
             case 41 -> new Encoding("Q1_0", 128, 18);
             case 42 -> new Encoding("Q2_0", 64, 18);
+            case 43 -> new Encoding("F8_E4M3", 1, 1);
             default -> null;
         };
     }

@@ -11,6 +11,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.OptionalInt;
 
 /**
  * The tensors of a safetensors or GGUF model, mapped in place.
@@ -50,7 +51,16 @@ public final class ModelFiles implements AutoCloseable {
             for (Header.Entry entry : headers.get(i).entries()) {
                 String name = entry.name();
                 Range range = regions.get(i).slice(entry.offset(), entry.byteSize());
-                byName.put(name, new MappedTensor(name, entry.dtype(), entry.shape(), order.layer(name), range));
+                byName.put(
+                        name,
+                        new MappedTensor(
+                                name,
+                                entry.dtype(),
+                                entry.shape(),
+                                order.layer(name),
+                                range,
+                                files.get(i),
+                                entry.offset()));
             }
         }
         this.tensors = List.copyOf(byName.values());
@@ -118,6 +128,20 @@ public final class ModelFiles implements AutoCloseable {
      */
     public List<List<Range>> layers() {
         return layers;
+    }
+
+    /**
+     * Returns the routed experts of a layer, by number, or none if the layer is dense. Each is a list of ranges to lease
+     * from a {@link io.tiermem.api.SliceCache}, in the order of their use: gate, up and down, each with its biases and
+     * scales. Shared experts and routers are not among them, since every token uses those. The list is made on each
+     * call, so keep it.
+     *
+     * @param layer the number that {@link Tensor#layer()} gives
+     */
+    public List<List<Range>> experts(int layer) {
+        return Experts.of(tensors.stream()
+                .filter(tensor -> tensor.layer().equals(OptionalInt.of(layer)))
+                .toList());
     }
 
     /** Returns the bytes of all tensors, without headers and padding. */

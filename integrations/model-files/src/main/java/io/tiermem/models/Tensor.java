@@ -2,6 +2,7 @@ package io.tiermem.models;
 
 import io.tiermem.api.Range;
 import java.lang.foreign.MemorySegment;
+import java.nio.file.Path;
 import java.util.List;
 import java.util.OptionalInt;
 
@@ -27,6 +28,21 @@ public interface Tensor {
 
     /** Returns the bytes as a range, to lease or prefetch. */
     Range range();
+
+    /**
+     * Returns the bytes at one index of the outermost dimension, to lease from a {@link io.tiermem.api.SliceCache}: a
+     * row of a table, or one expert of a stack of them.
+     *
+     * @throws IndexOutOfBoundsException if there is no such index
+     * @throws UnsupportedOperationException if the tensor has fewer than two dimensions, or its rows share bytes
+     */
+    Range row(long index);
+
+    /** Returns the file that holds the bytes, which is one of {@link ModelFiles#files()}. */
+    Path file();
+
+    /** Returns where in its file the bytes begin. */
+    long fileOffset();
 
     /**
      * Returns the bytes, little-endian and read-only, at an address that holds until the model closes. A file need not
