@@ -9,7 +9,7 @@
   </parent>
 
   <artifactId>tiermem-trace</artifactId>
-  <description>Reads traces of requests; internal to tiermem</description>
+  <description>Reads traces of requests and of expert routing; internal to tiermem</description>
 
   <dependencies>
     <dependency>
@@ -20,6 +20,11 @@
     <dependency>
       <groupId>com.fasterxml.jackson.core</groupId>
       <artifactId>jackson-databind</artifactId>
+      <version>2.22.4</version>
+    </dependency>
+    <dependency>
+      <groupId>com.fasterxml.jackson.dataformat</groupId>
+      <artifactId>jackson-dataformat-csv</artifactId>
       <version>2.22.4</version>
     </dependency>
   </dependencies>

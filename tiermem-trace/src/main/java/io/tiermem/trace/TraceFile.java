@@ -10,18 +10,11 @@ import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
 import java.io.BufferedReader;
 import java.io.IOException;
-import java.io.InputStream;
-import java.io.InputStreamReader;
-import java.io.PushbackInputStream;
-import java.nio.charset.StandardCharsets;
-import java.nio.file.Files;
-import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.OptionalDouble;
 import java.util.OptionalLong;
-import java.util.zip.GZIPInputStream;
 
 /** Reads a trace in Mooncake's format: one JSON object a line, with the prompt's blocks in {@code hash_ids}. */
 public final class TraceFile {
@@ -44,24 +37,7 @@ public final class TraceFile {
      * @throws TierMemException if the file is unreadable, has a bad line or has no request
      */
     public static List<Request> read(Path path) {
-        try (InputStream bytes = Files.newInputStream(path);
-                var lines = new BufferedReader(new InputStreamReader(unzipped(bytes), StandardCharsets.UTF_8))) {
-            return new TraceFile(path).requests(lines);
-        } catch (NoSuchFileException e) {
-            throw new TierMemException(Reason.BAD_INPUT, "cannot find the trace " + path + "; check the path", e);
-        } catch (IOException e) {
-            throw new TierMemException(
-                    Reason.IO,
-                    "cannot read the trace " + path + " (" + e + "); give a whole, readable file, plain or gzipped",
-                    e);
-        }
-    }
-
-    private static InputStream unzipped(InputStream bytes) throws IOException {
-        var stream = new PushbackInputStream(bytes, 2);
-        byte[] magic = stream.readNBytes(2);
-        stream.unread(magic);
-        return magic.length == 2 && magic[0] == 0x1f && magic[1] == (byte) 0x8b ? new GZIPInputStream(stream) : stream;
+        return TraceText.read(path, new TraceFile(path)::requests);
     }
 
     private List<Request> requests(BufferedReader lines) throws IOException {
