@@ -8,6 +8,7 @@ prepare_java() {
   # tiermem needs only the first flag; the other two are for Jlama.
   java=("$JAVA_HOME/bin/java" --enable-native-access=ALL-UNNAMED
     --add-modules=jdk.incubator.vector --sun-misc-unsafe-memory-access=allow -cp "$1/*")
+  java+=("-Dtiermem.scripts=$ROOT/scripts") # Java runs install-llama.sh from there when a GGUF model needs it.
   read -r -a extra <<<"${TIERMEM_JAVA_OPTS:-}"
   java+=(${extra[@]+"${extra[@]}"})
 

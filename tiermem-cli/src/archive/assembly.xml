@@ -24,8 +24,18 @@
         <include>scripts/common.sh</include>
         <include>scripts/jdk.sh</include>
         <include>scripts/launch.sh</include>
+        <include>scripts/llama.sh</include>
       </includes>
       <fileMode>0644</fileMode>
+      <directoryMode>0755</directoryMode>
+    </fileSet>
+    <fileSet>
+      <directory>${project.basedir}/..</directory>
+      <outputDirectory/>
+      <includes>
+        <include>scripts/install-llama.sh</include>
+      </includes>
+      <fileMode>0755</fileMode>
       <directoryMode>0755</directoryMode>
     </fileSet>
   </fileSets>

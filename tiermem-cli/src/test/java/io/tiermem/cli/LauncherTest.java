@@ -65,6 +65,8 @@ class LauncherTest {
         Result result = finish(start("generate", "--prompt", "two  words *", ""));
 
         assertThat(result.out()).endsWith("io.tiermem.cli.Main", "generate", "--prompt", "two  words *", "");
+        assertThat(result.out())
+                .contains("-Dtiermem.scripts=" + checkout.toRealPath().resolve("scripts"));
         assertThat(result.exit()).isEqualTo(7);
         assertThat(checkout.resolve("target/launcher/tiermem-cli").toFile().list())
                 .contains("a-1.jar", "library.jar");
