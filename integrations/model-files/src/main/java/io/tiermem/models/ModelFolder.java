@@ -84,7 +84,7 @@ final class ModelFolder {
         throw Errors.badInput(folder, "holds no .safetensors or .gguf file; give the folder or file with the weights");
     }
 
-    /** Keeps one file for each model. */
+    /** Keeps one file for each model. A projector counts as one only if there is no other. */
     private static List<Path> models(List<Path> files) {
         List<Path> indexes =
                 files.stream().filter(file -> endsWith(file, INDEX_SUFFIX)).toList();
@@ -98,7 +98,14 @@ final class ModelFolder {
                 .filter(file -> endsWith(file, ".safetensors", ".gguf") && !shards.contains(file))
                 .filter(file -> firstParts.add(
                         PartName.of(file).map(name -> name.part(1)).orElse(file)));
-        return Stream.concat(indexes.stream(), others).toList();
+        List<Path> all = Stream.concat(indexes.stream(), others).toList();
+        List<Path> models = all.stream().filter(file -> !isProjector(file)).toList();
+        return models.isEmpty() ? all : models;
+    }
+
+    /** A multimodal model keeps its vision or audio projector in a GGUF file of its own. */
+    private static boolean isProjector(Path file) {
+        return endsWith(file, ".gguf") && name(file).toLowerCase(Locale.ROOT).contains("mmproj");
     }
 
     private static boolean endsWith(Path file, String... suffixes) {

@@ -111,6 +111,16 @@ class ModelReaderTest {
     }
 
     @Test
+    void aProjectorBesideTheModelIsNoSecondModel() throws Exception {
+        Files.copy(FIXTURES.resolve("gguf-types/model.gguf"), dir.resolve("mmproj-F16.gguf"));
+        assertReadsAs(dir, "gguf-types");
+
+        Files.copy(FIXTURES.resolve("gguf-types/model.gguf"), dir.resolve("a.MMPROJ-Q8_0.gguf"));
+        copyFixture("gguf-split", dir);
+        assertReadsAs(dir, "gguf-split");
+    }
+
+    @Test
     void saysWhatAFolderWithoutAModelHolds() throws Exception {
         assertRefused(dir.resolve("absent\nfolder"), "does not exist");
         assertRefused(dir, "holds no .safetensors or .gguf file");
