@@ -12,12 +12,18 @@ import me.tongfei.progressbar.ProgressBarStyle;
 final class DownloadDisplay implements Progress.Factory {
     private static final long MIB = 1 << 20;
     private static final int MAX_COLUMNS = 120;
+    private static final int MAX_NAME = 32;
 
     private final Terminal terminal;
     private String drawn = "";
 
     DownloadDisplay(Terminal terminal) {
         this.terminal = terminal;
+    }
+
+    @Override
+    public void note(String sentence) {
+        terminal.err().println(Terminal.printable(sentence));
     }
 
     @Override
@@ -28,7 +34,7 @@ final class DownloadDisplay implements Progress.Factory {
         }
         int width = terminal.interactive() ? Math.min(terminal.columns() - 1, MAX_COLUMNS) : MAX_COLUMNS;
         ProgressBar bar = new ProgressBarBuilder()
-                .setTaskName("Downloading " + file)
+                .setTaskName("Downloading " + ending(file))
                 .setInitialMax(size)
                 .startsFrom(present, Duration.ZERO)
                 .setUnit(" MiB", MIB)
@@ -50,6 +56,11 @@ final class DownloadDisplay implements Progress.Factory {
                 }
             }
         };
+    }
+
+    /** A long name would leave the bar no room. Its end tells the quantization and the shard. */
+    private static String ending(String file) {
+        return file.length() <= MAX_NAME ? file : "..." + file.substring(file.length() - MAX_NAME + 3);
     }
 
     private synchronized void draw(String bar) {

@@ -57,7 +57,7 @@ public final class Environment {
     }
 
     /** Expands a leading tilde, which a shell leaves alone in quotes and in {@code --model=~/x}. */
-    Path expand(String path) {
+    public Path expand(String path) {
         if (!path.equals("~") && !path.startsWith("~/")) {
             return Path.of(path);
         }

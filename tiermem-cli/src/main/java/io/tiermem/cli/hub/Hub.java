@@ -17,7 +17,7 @@ import java.util.Optional;
 import java.util.regex.Pattern;
 import javax.net.ssl.SSLHandshakeException;
 
-/** Turns the name of a model on the Hugging Face hub into a folder in the user's cache. */
+/** Turns the name of a model on the Hugging Face hub into a folder or a file in the user's cache. */
 public final class Hub {
     private static final Pattern NAME = Pattern.compile("(\\w[\\w.-]{0,95}/)?\\w[\\w.-]{0,95}");
 
@@ -25,6 +25,7 @@ public final class Hub {
     private final HubSettings settings;
     private final String model;
     private final HubCache cache;
+    private final GgufRepository gguf;
 
     /** Addresses one model, whose name must pass {@link #isName}. */
     public Hub(Environment environment, String model) {
@@ -35,6 +36,7 @@ public final class Hub {
         this.settings = new HubSettings(environment);
         this.model = model;
         this.cache = new HubCache(settings.cache(), model);
+        this.gguf = new GgufRepository(environment, model, Optional.empty());
     }
 
     /** Returns whether the text has the form {@code owner/name} or {@code name}. */
@@ -53,7 +55,8 @@ public final class Hub {
     }
 
     /**
-     * Returns a folder with all that an engine needs, and uses the network only if the cache lacks some of it.
+     * Returns a folder with all that an engine needs, and uses the network only if the cache lacks some of it. For a
+     * repository that has GGUF files instead of safetensors, it returns the first shard of the default quantization.
      *
      * @throws HubException if the hub does not deliver
      */
@@ -63,6 +66,13 @@ public final class Hub {
         if (usable.isPresent() && (usable.get().has(Snapshot.TOKENIZER_CONFIG) || settings.offline())) {
             return usable.get().folder();
         }
+        // A cached GGUF may come from a repository that has safetensors too, and the name alone means those.
+        if (settings.offline() || (usable.isEmpty() && isKnownToLackSafetensors())) {
+            Optional<Path> file = gguf.cached(progress::note);
+            if (file.isPresent()) {
+                return file.get();
+            }
+        }
         if (settings.offline()) {
             throw new HubException("'" + model + "' is not a folder or a cached model, and HF_HUB_OFFLINE is set;"
                     + " unset it, or use --model demo");
@@ -70,7 +80,9 @@ public final class Hub {
         try {
             return download(new HubHttp(environment, model), progress);
         } catch (HubException e) {
-            return usable.orElseThrow(() -> e).folder();
+            return usable.map(Snapshot::folder)
+                    .or(() -> gguf.cached(progress::note))
+                    .orElseThrow(() -> e);
         }
     }
 
@@ -78,15 +90,28 @@ public final class Hub {
         return cache.mainSnapshot().map(Snapshot::new);
     }
 
-    /** Takes every file from one commit, and asks for all the required ones before it downloads any. */
+    private boolean isKnownToLackSafetensors() {
+        return cache.isAbsent(Snapshot.CONFIG) || (cache.isAbsent(Snapshot.WEIGHTS) && cache.isAbsent(Snapshot.INDEX));
+    }
+
     private Path download(HubHttp hub, Progress.Factory progress) {
-        RemoteFile config = find(hub, "main", Snapshot.CONFIG)
-                .orElseThrow(() -> new HubException("'" + model + "' is not a folder, and " + hub.host()
-                        + " has no such model with a " + Snapshot.CONFIG + "; check the name"));
-        String commit = config.commit();
-        RemoteFile weights = find(hub, commit, Snapshot.WEIGHTS)
+        Optional<RemoteFile> config = find(hub, "main", Snapshot.CONFIG);
+        if (config.isEmpty()) {
+            return gguf.fetchInstead(hub, progress)
+                    .orElseThrow(() -> new HubException("'" + model + "' is not a folder, and " + hub.host()
+                            + " has no such model with a " + Snapshot.CONFIG + " or GGUF files; check the name"));
+        }
+        String commit = config.get().commit();
+        return find(hub, commit, Snapshot.WEIGHTS)
                 .or(() -> find(hub, commit, Snapshot.INDEX))
+                .map(weights -> download(hub, config.get(), weights, progress))
+                .or(() -> gguf.fetchInstead(hub, progress))
                 .orElseThrow(() -> lacks(Snapshot.WEIGHTS));
+    }
+
+    /** Takes every file from one commit, and asks for all the required ones before it downloads any. */
+    private Path download(HubHttp hub, RemoteFile config, RemoteFile weights, Progress.Factory progress) {
+        String commit = config.commit();
         List<RemoteFile> files = new ArrayList<>(List.of(config, require(hub, commit, Snapshot.TOKENIZER)));
         Snapshot.OPTIONAL.forEach(name -> find(hub, commit, name).ifPresent(files::add));
         files.add(weights); // Last, so that a snapshot with weights has the optional files too.
@@ -105,13 +130,17 @@ public final class Hub {
             }
             cache.setMain(commit);
         } catch (IOException e) {
-            throw new TierMemException(
-                    Reason.IO,
-                    "cannot write the model cache " + settings.cache() + " (" + explain(e)
-                            + "); set HF_HOME to a writable folder",
-                    e);
+            throw unwritable(settings, e);
         }
         return snapshot.folder();
+    }
+
+    static TierMemException unwritable(HubSettings settings, IOException failure) {
+        return new TierMemException(
+                Reason.IO,
+                "cannot write the model cache " + settings.cache() + " (" + explain(failure)
+                        + "); set HF_HOME to a writable folder",
+                failure);
     }
 
     private RemoteFile require(HubHttp hub, String commit, String name) {

@@ -3,10 +3,14 @@ package io.tiermem.cli.hub;
 import static java.nio.file.StandardCopyOption.ATOMIC_MOVE;
 
 import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Comparator;
+import java.util.List;
 import java.util.Optional;
 import java.util.UUID;
+import java.util.stream.Stream;
 
 /**
  * One model's part of the Hugging Face cache, laid out as Hugging Face's own client does it.
@@ -15,6 +19,7 @@ import java.util.UUID;
  * models--OWNER--NAME/refs/main               the commit
  * models--OWNER--NAME/blobs/ETAG              a file's bytes
  * models--OWNER--NAME/snapshots/COMMIT/FILE   a relative link to its blob
+ * models--OWNER--NAME/.no_exist/COMMIT/FILE   an empty file, if the commit has no such file
  * .locks/models--OWNER--NAME/ETAG.lock
  * </pre>
  */
@@ -44,6 +49,33 @@ final class HubCache {
         } catch (IOException _) {
             return Optional.empty();
         }
+    }
+
+    /** Returns all snapshots: that of the main branch, and then the others from the newest on. */
+    List<Path> snapshots() {
+        try (Stream<Path> all = Files.list(folder.resolve("snapshots"))) {
+            Stream<Path> newestFirst = all.sorted(
+                    Comparator.comparingLong((Path path) -> path.toFile().lastModified())
+                            .reversed());
+            return Stream.concat(mainSnapshot().stream(), newestFirst)
+                    .distinct()
+                    .toList();
+        } catch (IOException | UncheckedIOException _) {
+            return List.of();
+        }
+    }
+
+    /** Returns whether the main branch is known to have no such file. */
+    boolean isAbsent(String name) {
+        return mainSnapshot()
+                .filter(main -> Files.exists(absence(String.valueOf(main.getFileName()), name)))
+                .isPresent();
+    }
+
+    void setAbsent(String commit, String name) throws IOException {
+        Path mark = absence(commit, name);
+        Files.createDirectories(mark.resolveSibling(""));
+        Files.write(mark, new byte[0]);
     }
 
     void setMain(String commit) throws IOException {
@@ -79,6 +111,10 @@ final class HubCache {
             Files.copy(blob(file), draft); // A drive such as exFAT has no links.
         }
         Files.move(draft, entry, ATOMIC_MOVE);
+    }
+
+    private Path absence(String commit, String name) {
+        return folder.resolve(".no_exist", commit, name);
     }
 
     private Path mainRef() {

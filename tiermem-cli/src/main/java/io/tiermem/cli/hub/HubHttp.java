@@ -3,12 +3,14 @@ package io.tiermem.cli.hub;
 import static java.net.HttpURLConnection.HTTP_NOT_FOUND;
 import static java.net.HttpURLConnection.HTTP_OK;
 import static java.net.HttpURLConnection.HTTP_PARTIAL;
+import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.tiermem.cli.Environment;
 import java.io.IOException;
 import java.io.InputStream;
 import java.net.HttpURLConnection;
 import java.net.URI;
+import java.net.URLEncoder;
 import java.util.Arrays;
 import java.util.Locale;
 import java.util.Objects;
@@ -23,6 +25,7 @@ import java.util.function.Predicate;
 final class HubHttp {
     private static final int CONNECT_TIMEOUT_MILLIS = 10_000;
     private static final int MAX_REDIRECTS = 10;
+    private static final int MAX_LISTING_BYTES = 32 << 20;
     private static final Set<Integer> REDIRECTS = Set.of(301, 302, 303, 307, 308);
 
     private final String model;
@@ -54,13 +57,28 @@ final class HubHttp {
                 && String.valueOf(address.getScheme()).matches("(?i)https?");
     }
 
-    /** Describes a file, if the model has it. The name must be safe in a URL. */
+    /** Lists the main branch, or returns nothing if the server, such as a mirror, has no listings. */
+    Optional<Listing> list() throws IOException {
+        HttpURLConnection reply = request("GET", URI.create(endpoint + "/api/models/" + model), 0, _ -> false);
+        if (isAbsent(reply)) {
+            reply.disconnect();
+            return Optional.empty();
+        }
+        if (reply.getResponseCode() != HTTP_OK) {
+            throw refusal(reply);
+        }
+        try (InputStream body = reply.getInputStream()) {
+            return Listing.parse(body.readNBytes(MAX_LISTING_BYTES));
+        }
+    }
+
+    /** Describes a file, if the model has it. The name must be a relative path inside the model. */
     Optional<RemoteFile> find(String revision, String name) throws IOException {
         URI address = address(revision, name);
         // The redirect to a large file's storage describes the file; the storage's own etag means something else.
         HttpURLConnection reply = request("HEAD", address, 0, r -> r.getHeaderField("X-Linked-Size") != null);
         int status = reply.getResponseCode();
-        if (status == HTTP_NOT_FOUND && !header(reply, "X-Error-Code").equals("RepoNotFound")) {
+        if (isAbsent(reply)) {
             return Optional.empty();
         }
         if (status != HTTP_OK && !REDIRECTS.contains(status)) {
@@ -97,7 +115,14 @@ final class HubHttp {
     }
 
     private URI address(String revision, String name) {
-        return URI.create(endpoint + "/" + model + "/resolve/" + revision + "/" + name);
+        String path = URLEncoder.encode(name, UTF_8).replace("+", "%20").replace("%2F", "/");
+        return URI.create(endpoint + "/" + model + "/resolve/" + revision + "/" + path);
+    }
+
+    /** Returns whether the thing asked for is missing, as opposed to the whole model. */
+    private static boolean isAbsent(HttpURLConnection reply) throws IOException {
+        return reply.getResponseCode() == HTTP_NOT_FOUND
+                && !header(reply, "X-Error-Code").equals("RepoNotFound");
     }
 
     /** Follows redirects by hand, so that the token goes to the hub and nowhere else. */

@@ -15,5 +15,8 @@ public interface Progress extends AutoCloseable {
     interface Factory {
         /** Starts the display of a file of which {@code present} bytes are left from an earlier run. */
         Progress start(String file, long present, long size);
+
+        /** Tells the user of a choice that was made for them. */
+        default void note(String sentence) {}
     }
 }

@@ -2,6 +2,7 @@ package io.tiermem.cli.hub;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import com.fasterxml.jackson.databind.ObjectMapper;
 import com.sun.net.httpserver.Headers;
 import com.sun.net.httpserver.HttpExchange;
 import com.sun.net.httpserver.HttpHandler;
@@ -97,17 +98,19 @@ public final class MockHub implements AutoCloseable {
         reply.set("X-Repo-Commit", COMMIT);
         if (hubOverride != null) {
             hubOverride.handle(exchange);
+        } else if (path.equals("/api/models/" + MODEL)) {
+            serveListing(exchange);
         } else if (!path.contains("/" + MODEL + "/")) {
             fail(exchange, 401, "RepoNotFound");
         } else if (bytes == null) {
             fail(exchange, 404, "EntryNotFound");
-        } else if (name.endsWith(".safetensors")) {
+        } else if (name.endsWith(".safetensors") || name.endsWith(".gguf")) {
             reply.set("X-Linked-Etag", '"' + digest("SHA-256", bytes) + '"');
             reply.set("X-Linked-Size", String.valueOf(bytes.length));
-            reply.set("Location", address(storage) + "/" + name);
+            reply.set("Location", address(storage) + "/" + name.replace(" ", "%20"));
             exchange.sendResponseHeaders(302, -1);
         } else if (!path.startsWith("/cached/")) {
-            reply.set("Location", "/cached" + path);
+            reply.set("Location", "/cached" + exchange.getRequestURI().getRawPath());
             exchange.sendResponseHeaders(307, -1);
         } else {
             reply.set("ETag", "W/\"" + digest("SHA-1", bytes) + '"');
@@ -119,6 +122,14 @@ public final class MockHub implements AutoCloseable {
                 exchange.getResponseBody().write(bytes);
             }
         }
+    }
+
+    private void serveListing(HttpExchange exchange) throws IOException {
+        var siblings =
+                files.keySet().stream().map(name -> Map.of("rfilename", name)).toList();
+        byte[] json = new ObjectMapper().writeValueAsBytes(Map.of("id", MODEL, "sha", COMMIT, "siblings", siblings));
+        exchange.sendResponseHeaders(200, json.length);
+        exchange.getResponseBody().write(json);
     }
 
     private void serveStorage(HttpExchange exchange) throws IOException {
