@@ -18,6 +18,7 @@
     <module>tiermem-core</module>
     <module>tiermem-trace</module>
     <module>tiermem-jmh</module>
+    <module>integrations/chat</module>
     <module>integrations/model-files</module>
     <module>integrations/jlama</module>
     <module>integrations/arrow</module>

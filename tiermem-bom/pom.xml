@@ -55,6 +55,11 @@
       </dependency>
       <dependency>
         <groupId>io.tiermem</groupId>
+        <artifactId>tiermem-chat</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>io.tiermem</groupId>
         <artifactId>tiermem-valkey</artifactId>
         <version>${project.version}</version>
       </dependency>

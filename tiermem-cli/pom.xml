@@ -24,6 +24,11 @@
     </dependency>
     <dependency>
       <groupId>io.tiermem</groupId>
+      <artifactId>tiermem-chat</artifactId>
+      <version>${project.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>io.tiermem</groupId>
       <artifactId>tiermem-jlama</artifactId>
       <version>${project.version}</version>
     </dependency>

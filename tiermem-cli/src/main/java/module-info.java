@@ -5,6 +5,7 @@ import org.jspecify.annotations.NullMarked;
 module io.tiermem.cli {
     requires com.fasterxml.jackson.databind;
     requires info.picocli;
+    requires io.tiermem.chat;
     requires io.tiermem.core;
     requires io.tiermem.jlama;
     requires io.tiermem.models;

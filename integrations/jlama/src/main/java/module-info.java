@@ -7,6 +7,7 @@ module io.tiermem.jlama {
     requires transitive jlama.core;
     requires com.fasterxml.jackson.databind;
     requires com.google.common;
+    requires io.tiermem.chat;
     requires io.tiermem.models;
     requires jinjava;
     requires org.slf4j;

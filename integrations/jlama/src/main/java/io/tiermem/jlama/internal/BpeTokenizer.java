@@ -5,7 +5,10 @@ import com.github.tjake.jlama.safetensors.prompt.PromptSupport;
 import com.github.tjake.jlama.safetensors.tokenizer.Tokenizer;
 import com.github.tjake.jlama.safetensors.tokenizer.TokenizerModel;
 import com.github.tjake.jlama.util.JsonSupport;
+import io.tiermem.chat.ChatTemplate;
+import io.tiermem.chat.TextStream;
 import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -45,7 +48,7 @@ final class BpeTokenizer implements Tokenizer {
         splitter = new WordSplitter(json);
         addedTokens = addedTokenPattern(root.path("added_tokens"));
         plainTextPrefix = plainTextPrefix(root, settings.root(), model.bosToken());
-        template = ChatTemplate.find(settings, model.bosToken(), model.eosToken());
+        template = findTemplate(settings, model.bosToken(), model.eosToken());
         if (template != null) {
             model.setPromptTemplates(Map.of("default", template.source()));
         }
@@ -89,7 +92,7 @@ final class BpeTokenizer implements Tokenizer {
     }
 
     String text(int[] tokens) {
-        var stream = new TextStream(this);
+        var stream = textStream();
         return Arrays.stream(tokens).mapToObj(stream::add).collect(Collectors.joining()) + stream.finish();
     }
 
@@ -110,9 +113,8 @@ final class BpeTokenizer implements Tokenizer {
         return token.replace(WordSplitter.SPACE_MARK, " ").getBytes(StandardCharsets.UTF_8);
     }
 
-    /** Returns whether encoding puts a space before the text, which decoding must take off again. */
-    boolean prependsSpace() {
-        return splitter.prependsSpaceMark();
+    TextStream textStream() {
+        return new TextStream(this::bytes, splitter.prependsSpaceMark());
     }
 
     @Override
@@ -169,6 +171,24 @@ final class BpeTokenizer implements Tokenizer {
     @Override
     public TokenizerModel getModel() {
         return model;
+    }
+
+    /** Finds the template beside or in {@code tokenizer_config.json}. */
+    private static @Nullable ChatTemplate findTemplate(JsonFile settings, String beginToken, String endToken) {
+        Path file = settings.path().resolveSibling("chat_template.jinja");
+        if (Files.isRegularFile(file)) {
+            return new ChatTemplate(
+                    file.toString(), new String(JsonFile.bytes(file), StandardCharsets.UTF_8), beginToken, endToken);
+        }
+        JsonNode template = settings.root().path("chat_template");
+        for (JsonNode named : template) {
+            if (named.path("name").asText().equals("default")) {
+                template = named.path("template");
+            }
+        }
+        return template.isTextual() && !template.asText().isBlank()
+                ? new ChatTemplate(settings.path().toString(), template.asText(), beginToken, endToken)
+                : null;
     }
 
     private static String tokenText(JsonNode token) {

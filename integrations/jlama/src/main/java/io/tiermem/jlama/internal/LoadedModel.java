@@ -4,6 +4,7 @@ import com.github.tjake.jlama.model.AbstractModel;
 import io.tiermem.api.KvCache;
 import io.tiermem.api.TierMemException;
 import io.tiermem.api.TieredMemory;
+import io.tiermem.chat.TextStream;
 import io.tiermem.models.ModelFiles;
 import java.nio.file.Path;
 import java.util.List;
@@ -116,7 +117,7 @@ public final class LoadedModel implements AutoCloseable {
 
     /** Starts to turn tokens into text, one at a time. */
     public TextStream textStream() {
-        return new TextStream(folder.tokenizer());
+        return folder.tokenizer().textStream();
     }
 
     /** Starts an empty sequence, for callers that drive the loop themselves. */

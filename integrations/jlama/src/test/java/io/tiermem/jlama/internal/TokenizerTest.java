@@ -42,7 +42,7 @@ class TokenizerTest {
     @Test
     void aStreamHoldsBackPartsOfCharacters() {
         BpeTokenizer tokenizer = BpeTokenizer.read(folder);
-        var stream = new TextStream(tokenizer);
+        var stream = tokenizer.textStream();
         assertThat(Arrays.stream(tokenizer.encodePrompt("é🙂!")).mapToObj(stream::add))
                 .containsExactly("", "é", "", "", "", "🙂", "!");
         assertThat(stream.add(0xF0)).isEmpty();

@@ -1,41 +1,19 @@
-package io.tiermem.jlama.internal;
+package io.tiermem.chat;
 
-import com.fasterxml.jackson.databind.JsonNode;
 import com.hubspot.jinjava.Jinjava;
 import com.hubspot.jinjava.JinjavaConfig;
 import com.hubspot.jinjava.LegacyOverrides;
 import com.hubspot.jinjava.interpret.RenderResult;
 import com.hubspot.jinjava.interpret.TemplateError;
-import java.nio.charset.StandardCharsets;
-import java.nio.file.Files;
-import java.nio.file.Path;
+import io.tiermem.api.TierMemException;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import org.jspecify.annotations.Nullable;
 
 /** A model's Jinja chat template. Jlama's renderer is no use here: it drops the first token and hides errors. */
-record ChatTemplate(Path file, String source, String beginToken, String endToken) {
-    /** Finds the template beside or in {@code tokenizer_config.json}. */
-    static @Nullable ChatTemplate find(JsonFile settings, String beginToken, String endToken) {
-        Path file = settings.path().resolveSibling("chat_template.jinja");
-        if (Files.isRegularFile(file)) {
-            return new ChatTemplate(
-                    file, new String(JsonFile.bytes(file), StandardCharsets.UTF_8), beginToken, endToken);
-        }
-        JsonNode template = settings.root().path("chat_template");
-        for (JsonNode named : template) {
-            if (named.path("name").asText().equals("default")) {
-                template = named.path("template");
-            }
-        }
-        return template.isTextual() && !template.asText().isBlank()
-                ? new ChatTemplate(settings.path(), template.asText(), beginToken, endToken)
-                : null;
-    }
-
+public record ChatTemplate(String origin, String source, String beginToken, String endToken) {
     /** Returns a conversation, up to where the answer starts. */
-    String render(List<Map<String, String>> messages) {
+    public String render(List<Map<String, String>> messages) {
         var jinja = new Jinjava(JinjavaConfig.newBuilder()
                 .withTrimBlocks(true)
                 .withLstripBlocks(true)
@@ -55,8 +33,10 @@ record ChatTemplate(Path file, String source, String beginToken, String endToken
         RenderResult result = jinja.renderForResult(source.replace("\r\n", "\n").replaceFirst("\n\\z", ""), variables);
         for (TemplateError error : result.getErrors()) {
             if (error.getSeverity() == TemplateError.ErrorType.FATAL) {
-                throw BadInput.of("the chat template in " + file + " fails at line " + error.getLineno() + " ("
-                        + error.getMessage() + "); correct it, or remove it and format the prompt yourself");
+                throw new TierMemException(
+                        TierMemException.Reason.BAD_INPUT,
+                        "the chat template in " + origin + " fails at line " + error.getLineno() + " ("
+                                + error.getMessage() + "); correct it, or remove it and format the prompt yourself");
             }
         }
         return result.getOutput();
