@@ -21,6 +21,7 @@
     <module>integrations/chat</module>
     <module>integrations/model-files</module>
     <module>integrations/jlama</module>
+    <module>integrations/llama</module>
     <module>integrations/arrow</module>
     <module>integrations/valkey-servers</module>
     <module>integrations/valkey</module>

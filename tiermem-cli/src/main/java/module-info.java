@@ -8,6 +8,7 @@ module io.tiermem.cli {
     requires io.tiermem.chat;
     requires io.tiermem.core;
     requires io.tiermem.jlama;
+    requires io.tiermem.llama;
     requires io.tiermem.models;
     requires io.tiermem.shim;
     requires io.tiermem.sim;

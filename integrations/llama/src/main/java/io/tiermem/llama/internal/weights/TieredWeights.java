@@ -1,0 +1,117 @@
+package io.tiermem.llama.internal.weights;
+
+import static io.tiermem.api.TieredMemory.PAGE_SIZE;
+
+import io.tiermem.api.Sizes;
+import io.tiermem.api.SliceCache;
+import io.tiermem.api.Stats;
+import io.tiermem.api.Tier;
+import io.tiermem.api.TierMemException;
+import io.tiermem.api.TierMemException.Reason;
+import io.tiermem.api.TieredMemory;
+import io.tiermem.llama.internal.ffi.GgmlTensor;
+import io.tiermem.llama.internal.ffi.Libllama;
+import io.tiermem.llama.internal.ffi.Native;
+import io.tiermem.llama.internal.ffi.ThreadPool;
+import io.tiermem.models.ModelFiles;
+import java.util.List;
+import java.util.NavigableMap;
+import java.util.TreeMap;
+import java.util.concurrent.ConcurrentSkipListMap;
+
+/** The weights of a loaded model in tiered memory. Between generations it pins nothing. */
+public final class TieredWeights implements AutoCloseable {
+    private final Libllama library;
+    private final TieredMemory memory;
+    private final WeightLayout layout;
+
+    /** Dense weights and rows have a cache apart from the experts, so that each cache's counters mean one thing. */
+    private final SliceCache denseCache;
+
+    private final SliceCache expertCache;
+    private final NavigableMap<Integer, ExpertCounts> countsByLayer = new ConcurrentSkipListMap<>();
+
+    /** Takes over the tensors of a model that was loaded from a twin of these files. */
+    public TieredWeights(Libllama library, long model, ModelFiles files, TieredMemory memory) {
+        this.library = library;
+        this.memory = memory;
+        List<GgmlTensor> tensors = library.tensors(model);
+        tensors.forEach(tensor -> requireKnown(tensor, files));
+        denseCache = memory.sliceCache();
+        expertCache = memory.sliceCache();
+        layout = new WeightLayout(tensors, files, memory, denseCache);
+    }
+
+    /** A tensor that kept pointing into the twin would read zeros, so each must be found whole in the real file. */
+    private void requireKnown(GgmlTensor tensor, ModelFiles files) {
+        boolean known = files.findTensor(tensor.name())
+                .map(stored -> stored.range().byteSize() == library.call("ggml_nbytes", tensor.address()))
+                .orElseGet(() -> tensor.buffer() == 0
+                        || !Native.string(library.call("ggml_backend_buffer_name", tensor.buffer()))
+                                .endsWith("Mapped"));
+        if (!known) {
+            throw new TierMemException(
+                    Reason.BAD_INPUT,
+                    "llama.cpp loads the tensor " + tensor.name() + " otherwise than "
+                            + files.files().getFirst() + " stores it; use another export of the model");
+        }
+    }
+
+    /** Returns the smallest budget that runs the model. */
+    public long minimumBudget() {
+        return layout.minimumBudget();
+    }
+
+    /** Returns the memory that is free to take now, or throws if the model cannot run in that. */
+    public long requireBudget() {
+        Stats stats = memory.stats();
+        // The runtime holds one page of CXL back, for moving pages.
+        long budget = stats.budget(Tier.DRAM) + Math.max(0, stats.budget(Tier.CXL) - PAGE_SIZE);
+        long pinned = stats.pinned(Tier.DRAM) + stats.pinned(Tier.CXL);
+        if (budget < minimumBudget()) {
+            throw new TierMemException(
+                    Reason.NO_CAPACITY,
+                    "The budget of " + Sizes.format(budget) + " is too small for this model; the minimum is "
+                            + (minimumBudget() >> 20) + " MiB");
+        }
+        // What others pin may be free soon, and a lease waits for that.
+        return Math.max(minimumBudget(), budget - pinned);
+    }
+
+    /** Splits the budget as it is now between dense weights and experts, and brings in those that stay. */
+    public WeightFeeder open(ThreadPool pool) {
+        long budget = requireBudget();
+        boolean stream = layout.residentFootprint + layout.sliceFootprint > budget;
+        long left = budget - (stream ? layout.streamedFootprint : layout.residentFootprint);
+        int room = Math.clamp(left / layout.sliceFootprint, 1, Integer.MAX_VALUE);
+        var dense = new DenseWeights(memory, denseCache, layout, stream);
+        return new WeightFeeder(library, this, dense, new SideGraph(library, pool), room);
+    }
+
+    WeightLayout layout() {
+        return layout;
+    }
+
+    SliceCache denseCache() {
+        return denseCache;
+    }
+
+    public SliceCache expertCache() {
+        return expertCache;
+    }
+
+    void count(int layer, ExpertCounts counts) {
+        countsByLayer.merge(layer, counts, ExpertCounts::plus);
+    }
+
+    /** Returns the totals since loading, for each layer that has experts. */
+    public NavigableMap<Integer, ExpertCounts> countsByLayer() {
+        return new TreeMap<>(countsByLayer);
+    }
+
+    @Override
+    public void close() {
+        denseCache.close();
+        expertCache.close();
+    }
+}
