@@ -4,7 +4,6 @@ import org.jspecify.annotations.NullMarked;
 @NullMarked
 module io.tiermem.chat {
     requires io.tiermem.api;
-    requires jinjava;
 
     exports io.tiermem.chat to
             io.tiermem.bench,

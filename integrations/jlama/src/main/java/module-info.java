@@ -9,9 +9,9 @@ module io.tiermem.jlama {
     requires com.google.common;
     requires io.tiermem.chat;
     requires io.tiermem.models;
-    requires jinjava;
     requires org.slf4j;
-    // Jinjava needs these, and an automatic module cannot say so.
+    // Jlama's own prompts need Jinjava, which needs the others, and an automatic module cannot say so.
+    requires jinjava;
     requires com.fasterxml.jackson.dataformat.yaml;
     requires com.fasterxml.jackson.datatype.jdk8;
     requires org.apache.commons.lang3;

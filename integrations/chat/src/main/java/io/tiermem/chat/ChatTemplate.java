@@ -1,44 +1,95 @@
 package io.tiermem.chat;
 
-import com.hubspot.jinjava.Jinjava;
-import com.hubspot.jinjava.JinjavaConfig;
-import com.hubspot.jinjava.LegacyOverrides;
-import com.hubspot.jinjava.interpret.RenderResult;
-import com.hubspot.jinjava.interpret.TemplateError;
 import io.tiermem.api.TierMemException;
+import io.tiermem.chat.jinja.Template;
+import io.tiermem.chat.jinja.TemplateError;
+import java.time.LocalDateTime;
+import java.time.ZoneId;
 import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import org.jspecify.annotations.Nullable;
 
-/** A model's Jinja chat template. Jlama's renderer is no use here: it drops the first token and hides errors. */
+/**
+ * A model's Jinja chat template, which renders as in transformers or not at all. A broken one fails only when it is
+ * rendered, so that its model still loads. Any number of threads may share one.
+ *
+ * @param origin names the file in errors
+ * @param source the template
+ * @param beginToken the text of {@code bos_token}
+ * @param endToken the text of {@code eos_token}
+ */
 public record ChatTemplate(String origin, String source, String beginToken, String endToken) {
-    /** Returns a conversation, up to where the answer starts. */
+    /** The value that takes a variable away, so that the template finds it undefined. Null is Python's None. */
+    public static final Object UNDEFINED = Template.UNDEFINED;
+
+    private static final int MAX_SOURCE = 1 << 20;
+    private static final int MAX_CAUSE = 500;
+
+    /**
+     * Returns a conversation, up to where the answer starts.
+     *
+     * @throws TierMemException if the template fails, or refuses the conversation
+     */
     public String render(List<Map<String, String>> messages) {
-        var jinja = new Jinjava(JinjavaConfig.newBuilder()
-                .withTrimBlocks(true)
-                .withLstripBlocks(true)
-                .withNestedInterpretationEnabled(false) // The message is text, even if it looks like a template.
-                .withLegacyOverrides(LegacyOverrides.newBuilder()
-                        .withParseWhitespaceControlStrictly(true)
-                        .withUseTrimmingForNotesAndExpressions(true)
-                        .withUseNaturalOperatorPrecedence(true)
-                        .build())
-                .build());
-        Map<String, Object> variables = new HashMap<>();
-        variables.put("messages", messages);
-        variables.put("add_generation_prompt", true);
-        variables.put("bos_token", beginToken);
-        variables.put("eos_token", endToken);
-        // Jinja drops a template's last line break.
-        RenderResult result = jinja.renderForResult(source.replace("\r\n", "\n").replaceFirst("\n\\z", ""), variables);
-        for (TemplateError error : result.getErrors()) {
-            if (error.getSeverity() == TemplateError.ErrorType.FATAL) {
-                throw new TierMemException(
-                        TierMemException.Reason.BAD_INPUT,
-                        "the chat template in " + origin + " fails at line " + error.getLineno() + " ("
-                                + error.getMessage() + "); correct it, or remove it and format the prompt yourself");
+        return render(messages, Map.of());
+    }
+
+    /**
+     * Renders with more variables. They may also replace those that transformers sets: {@code messages},
+     * {@code bos_token}, {@code eos_token}, {@code add_generation_prompt}, which is true, and {@code tools} and
+     * {@code documents}, which are none.
+     *
+     * @param variables each is {@link #UNDEFINED}, null, a String, Boolean, Integer, Long or Double, or a List or Map
+     * @throws TierMemException if the template fails, or refuses the conversation
+     */
+    public String render(List<Map<String, String>> messages, Map<String, ? extends @Nullable Object> variables) {
+        if (source.length() > MAX_SOURCE) {
+            throw failure("is past the limit of " + MAX_SOURCE + " characters; download it again", null);
+        }
+        Map<String, @Nullable Object> all = new HashMap<>();
+        all.put("messages", messages.stream().map(ChatTemplate::inUsualOrder).toList());
+        all.put("bos_token", beginToken);
+        all.put("eos_token", endToken);
+        all.put("add_generation_prompt", true);
+        all.put("tools", null);
+        all.put("documents", null);
+        all.putAll(variables);
+        try {
+            return Template.render(source, all, LocalDateTime.now(ZoneId.systemDefault()));
+        } catch (TemplateError e) {
+            throw failure(explain(e), e);
+        }
+    }
+
+    /** A template may print a whole message, and the order of {@code Map.of} changes from run to run. */
+    private static Map<String, String> inUsualOrder(Map<String, String> message) {
+        Map<String, String> ordered = new LinkedHashMap<>();
+        for (String key : List.of("role", "content")) {
+            String value = message.get(key);
+            if (value != null) {
+                ordered.put(key, value);
             }
         }
-        return result.getOutput();
+        ordered.putAll(message);
+        return ordered;
+    }
+
+    private static String explain(TemplateError error) {
+        String cause = String.valueOf(error.getMessage());
+        if (cause.length() > MAX_CAUSE) {
+            cause = cause.substring(0, MAX_CAUSE) + "...";
+        }
+        String detail = (error.line() > 0 ? " at line " + error.line() : "") + " (" + cause + "); ";
+        return error.raised()
+                ? "refuses the conversation" + detail + "change the messages to suit it"
+                : "fails" + detail + "correct it, or format the prompt yourself";
+    }
+
+    private TierMemException failure(String problem, @Nullable Throwable cause) {
+        String message = "the chat template in " + origin + " " + problem;
+        return new TierMemException(
+                TierMemException.Reason.BAD_INPUT, message.replaceAll("[\\s\\v\\p{Cc}]+", " "), cause);
     }
 }

@@ -36,6 +36,7 @@ final class BpeTokenizer implements Tokenizer {
     private final Pattern addedTokens;
     private final List<String> plainTextPrefix;
     private final @Nullable ChatTemplate template;
+    private final Map<String, String> namedTokens;
 
     private BpeTokenizer(JsonFile json, JsonFile settings) {
         JsonNode root = json.root();
@@ -49,6 +50,7 @@ final class BpeTokenizer implements Tokenizer {
         addedTokens = addedTokenPattern(root.path("added_tokens"));
         plainTextPrefix = plainTextPrefix(root, settings.root(), model.bosToken());
         template = findTemplate(settings, model.bosToken(), model.eosToken());
+        namedTokens = namedTokens(settings.root());
         if (template != null) {
             model.setPromptTemplates(Map.of("default", template.source()));
         }
@@ -88,7 +90,9 @@ final class BpeTokenizer implements Tokenizer {
         if (messages.isEmpty() || !messages.stream().allMatch(m -> m.get("role") != null && m.get("content") != null)) {
             throw BadInput.of("a conversation needs at least one message, each with a \"role\" and a \"content\"");
         }
-        return tokenize(template.render(messages)).stream().mapToInt(this::id).toArray();
+        return tokenize(template.render(messages, namedTokens)).stream()
+                .mapToInt(this::id)
+                .toArray();
     }
 
     String text(int[] tokens) {
@@ -189,6 +193,13 @@ final class BpeTokenizer implements Tokenizer {
         return template.isTextual() && !template.asText().isBlank()
                 ? new ChatTemplate(settings.path().toString(), template.asText(), beginToken, endToken)
                 : null;
+    }
+
+    /** Returns the other special tokens that transformers gives a template by name. */
+    private static Map<String, String> namedTokens(JsonNode settings) {
+        return Stream.of("unk_token", "sep_token", "pad_token", "cls_token", "mask_token")
+                .filter(settings::hasNonNull)
+                .collect(Collectors.toMap(name -> name, name -> tokenText(settings.path(name))));
     }
 
     private static String tokenText(JsonNode token) {

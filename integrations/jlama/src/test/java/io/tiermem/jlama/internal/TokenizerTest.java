@@ -80,6 +80,14 @@ class TokenizerTest {
     }
 
     @Test
+    void aTemplateGetsTheOtherNamedTokens() throws IOException {
+        Files.writeString(folder.resolve("tokenizer_config.json"), "{\"pad_token\": \"<pad>\", \"unk_token\": null}");
+        Files.writeString(folder.resolve("chat_template.jinja"), "{{ pad_token }} {{ unk_token is defined }}");
+        BpeTokenizer tokenizer = BpeTokenizer.read(folder);
+        assertThat(tokenizer.text(tokenizer.encodePrompt("Hello"))).isEqualTo("<pad> False");
+    }
+
+    @Test
     void aBrokenTemplateIsNamed() throws IOException {
         Files.writeString(folder.resolve("chat_template.jinja"), "{% nonsense %}");
         assertThatThrownBy(() -> BpeTokenizer.read(folder).encodePrompt("Hello"))

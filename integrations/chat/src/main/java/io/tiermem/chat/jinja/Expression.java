@@ -1,0 +1,6 @@
+package io.tiermem.chat.jinja;
+
+/** A parsed expression. */
+interface Expression {
+    Object evaluate(Scope scope);
+}
