@@ -13,12 +13,20 @@ import java.util.function.BiFunction;
 final class ExpressionParser {
     private static final String[][] ARITHMETIC = {{"+", "-"}, {"~"}, {"*", "/", "//", "%"}, {"**"}};
 
-    /** The arguments of a call, before they are evaluated. */
-    record Call(List<Expression> positional, Map<String, Expression> named) {
+    /** The arguments of a call, before they are evaluated. A spread is a dict that follows {@code **}. */
+    record Call(List<Expression> positional, Map<String, Expression> named, List<Expression> spreads) {
         Arguments evaluate(Scope scope) {
             List<Object> values = all(positional, scope);
             Map<String, Object> byName = new LinkedHashMap<>();
             named.forEach((name, value) -> byName.put(name, value.evaluate(scope)));
+            for (Expression spread : spreads) {
+                for (Tuple pair : Values.pairs(spread.evaluate(scope))) {
+                    String name = Values.string(pair.items().getFirst());
+                    if (byName.put(name, pair.items().getLast()) != null) {
+                        throw new TemplateError("the argument '" + name + "' is given twice");
+                    }
+                }
+            }
             return new Arguments(values, byName);
         }
     }
@@ -153,7 +161,7 @@ final class ExpressionParser {
         boolean negated = tokens.skip("not");
         String name = tokens.name();
         boolean bareArgument = tokens.at(Kind.SYMBOL) ? tokens.at("[", "{") : !tokens.at("else", "or", "and");
-        Call call = bareArgument ? new Call(List.of(postfix(primary())), Map.of()) : arguments();
+        Call call = bareArgument ? new Call(List.of(postfix(primary())), Map.of(), List.of()) : arguments();
         return scope -> Predicates.test(name, input.evaluate(scope), call.evaluate(scope)) != negated;
     }
 
@@ -207,10 +215,14 @@ final class ExpressionParser {
     }
 
     private Call arguments() {
-        var call = new Call(new ArrayList<>(), new LinkedHashMap<>());
+        var call = new Call(new ArrayList<>(), new LinkedHashMap<>(), new ArrayList<>());
         if (tokens.skip("(")) {
             tokens.list(")", () -> {
-                if (tokens.at("*", "**")) {
+                if (!call.spreads().isEmpty()) {
+                    throw tokens.expected("')'");
+                } else if (tokens.skip("**")) {
+                    call.spreads().add(expression());
+                } else if (tokens.at("*")) {
                     throw TemplateError.unsupported("spreading arguments with '*'");
                 } else if (tokens.peek(1).is("=") || !call.named().isEmpty()) {
                     String name = tokens.name();
