@@ -10,6 +10,7 @@ import io.tiermem.shim.HostCheck;
 import io.tiermem.shim.HostCheck.Finding;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
 import org.jspecify.annotations.Nullable;
@@ -56,11 +57,35 @@ final class DoctorCommand implements Runnable {
             return;
         }
         terminal.err().println("Measuring memory, and the drive of " + folder);
-        List<Finding> findings = HostCheck.run(folder, cxl.node == null ? -1 : cxl.node, cxl.device);
+        List<Finding> findings = new ArrayList<>(HostCheck.run(folder, cxl.node == null ? -1 : cxl.node, cxl.device));
+        findings.add(libllama());
         if (json.on) {
             terminal.printJson(toJson(folder, findings));
         } else {
             print(findings);
+        }
+    }
+
+    private Finding libllama() {
+        String name = "libllama";
+        try {
+            return new LlamaLocator(environment, terminal.err()::println)
+                    .find()
+                    .map(library -> new Finding(
+                            name,
+                            true,
+                            library.name() + ", release " + library.release() + ", with "
+                                    + String.join(" ", library.cpuFeatures()),
+                            library.slow() ? "it is slow without vector instructions; " + LlamaLocator.REMEDY : "",
+                            0))
+                    .orElseGet(() -> new Finding(
+                            name,
+                            false,
+                            "none is installed",
+                            "the first GGUF model builds one, as scripts/install-llama.sh does",
+                            0));
+        } catch (TierMemException e) {
+            return new Finding(name, false, String.valueOf(e.getMessage()), LlamaLocator.REMEDY, 0);
         }
     }
 

@@ -9,18 +9,25 @@ import io.tiermem.chat.TextStream;
 import io.tiermem.cli.report.Sampler;
 import io.tiermem.cli.report.Timeline;
 import io.tiermem.jlama.internal.Baselines;
-import io.tiermem.jlama.internal.Generation;
 import io.tiermem.jlama.internal.LoadedModel;
+import io.tiermem.llama.internal.GgufModel;
+import io.tiermem.llama.internal.ffi.Libllama;
+import io.tiermem.llama.internal.weights.ExpertCounts;
 import io.tiermem.models.ModelFiles;
 import java.io.PrintWriter;
 import java.nio.file.Path;
+import java.util.HashMap;
+import java.util.Map;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.function.Supplier;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
+import picocli.CommandLine.ParameterException;
 import picocli.CommandLine.Spec;
 
 /** Streams a model's answer, then reports what it cost. */
@@ -36,7 +43,8 @@ final class GenerateCommand implements Runnable {
     @Option(
             names = "--model",
             paramLabel = "MODEL",
-            description = "A folder, a name on the Hugging Face hub, or demo. Default: ${DEFAULT-VALUE}")
+            description =
+                    "A folder, a GGUF file, owner/repo[:QUANT] on the hub, a model of Ollama's, demo or demo-moe. Default: ${DEFAULT-VALUE}")
     String model = "HuggingFaceTB/SmolLM2-135M-Instruct";
 
     @Mixin
@@ -66,7 +74,7 @@ final class GenerateCommand implements Runnable {
             names = "--baseline",
             paramLabel = "mmap",
             converter = Values.Baseline.class,
-            description = "Run on Jlama's own mmap instead of tiermem, to compare. No budget applies.")
+            description = "Run on the engine's own mmap instead of tiermem, to compare. No budget applies.")
     @Nullable
     String baseline;
 
@@ -106,46 +114,87 @@ final class GenerateCommand implements Runnable {
     private GenerateReport onTiermem() {
         if (runtime.dram != null && runtime.dram < TieredMemory.PAGE_SIZE) {
             long budget = runtime.dram;
-            models.ready(model).ifPresent(folder -> refuse(budget, folder));
+            models.ready(model).ifPresent(path -> refuse(budget, path));
         }
         try (TieredMemory memory = runtime.start();
-                LoadedModel loaded = LoadedModel.load(memory, models.fetch(model), kv.settings(models.environment()));
+                Generator loaded = load(memory, models.fetch(model));
                 Sampler _ = html.wanted() ? new Sampler(timeline, memory::stats) : null) {
             return generate(loaded, memory::stats);
         }
     }
 
+    private Generator load(TieredMemory memory, Path path) {
+        if (!ModelLocator.isGguf(path)) {
+            return new Generator.OnJlama(LoadedModel.load(memory, path, kv.settings(models.environment())));
+        } else if (kv.settings(models.environment()) != null) {
+            throw new ParameterException(
+                    spec.commandLine(), "GGUF models have no stored KV cache yet, so leave out --kv-dir and --pool");
+        }
+        return new Generator.OnLlama(GgufModel.load(library(memory, path), memory, path));
+    }
+
+    /** Checks the model first, so that a damaged one costs no build of the library. */
+    private Libllama library(TieredMemory memory, Path path) {
+        ModelFiles.open(memory, path).close();
+        Libllama library = new LlamaLocator(models.environment(), terminal.err()::println).fetch();
+        if (library.slow()) {
+            terminal.err()
+                    .println("Warning: " + library.name() + " has no vector instructions and is slow; "
+                            + LlamaLocator.REMEDY);
+        }
+        return library;
+    }
+
     /** No runtime starts on less than a page, and its own minimum would only lead to a second error. */
-    private static void refuse(long budget, Path folder) {
+    private void refuse(long budget, Path path) {
         try (TieredMemory memory = InspectCommand.runtimeForHeaders()) {
             throw new TierMemException(
                     Reason.NO_CAPACITY,
                     "The DRAM budget of " + Sizes.format(budget) + " is too small for this model; the minimum is "
-                            + Math.ceilDiv(LoadedModel.minimumBudget(memory, folder), 1 << 20)
+                            + Math.ceilDiv(minimumBudget(memory, path), 1 << 20)
                             + " MiB, and a size needs its unit");
         }
     }
 
-    private GenerateReport onMmap() {
-        Path folder = models.fetch(model);
-        // Jlama's own reader does not name what is wrong with a file, and trusts a header of up to 1 GiB.
-        try (TieredMemory memory = InspectCommand.runtimeForHeaders()) {
-            ModelFiles.open(memory, folder).close();
+    private long minimumBudget(TieredMemory memory, Path path) {
+        if (!ModelLocator.isGguf(path)) {
+            return LoadedModel.minimumBudget(memory, path);
         }
-        try (LoadedModel loaded = Baselines.mmap(folder)) {
+        try (GgufModel loaded = GgufModel.load(library(memory, path), memory, path)) {
+            return loaded.weights().minimumBudget();
+        }
+    }
+
+    private GenerateReport onMmap() {
+        Path path = models.fetch(model);
+        try (TieredMemory memory = InspectCommand.runtimeForHeaders();
+                Generator loaded = loadBaseline(memory, path)) {
             return generate(loaded, () -> null);
         }
     }
 
-    private GenerateReport generate(LoadedModel loaded, Supplier<@Nullable Stats> stats) {
+    private Generator loadBaseline(TieredMemory headers, Path path) {
+        if (ModelLocator.isGguf(path)) {
+            return new Generator.OnLlama(GgufModel.loadStock(library(headers, path), headers, path, false));
+        }
+        // Jlama's own reader does not name what is wrong with a file, and trusts a header of up to 1 GiB.
+        ModelFiles.open(headers, path).close();
+        return new Generator.OnJlama(Baselines.mmap(path));
+    }
+
+    private GenerateReport generate(Generator loaded, Supplier<@Nullable Stats> stats) {
         PrintWriter screen = json.on ? terminal.err() : terminal.out();
         TextStream text = loaded.textStream();
         var meter = new TokenMeter(System::nanoTime, stats);
         int[] input = loaded.encode(prompt);
-        Generation answer;
+        Map<Integer, ExpertCounts> expertsAtFirst = new HashMap<>();
+        Generator.Answer answer;
         try {
-            answer = loaded.generate("", input, tokens, temperature, seed, token -> {
+            answer = loaded.generate(input, tokens, temperature, seed, token -> {
                 meter.tick();
+                if (meter.tokens() == 1) {
+                    expertsAtFirst.putAll(loaded.experts());
+                }
                 screen.print(text.add(token));
                 screen.flush();
                 terminal.requireReader();
@@ -158,9 +207,15 @@ final class GenerateCommand implements Runnable {
         return new GenerateReport(
                 input,
                 answer,
-                loaded.decode(answer.tokens()),
+                decode(loaded, answer.tokens()),
                 answer.tokens().length == tokens,
                 loaded.byteSize(),
-                meter);
+                meter,
+                ExpertFigures.between(meter.tokens() == 0 ? loaded.experts() : expertsAtFirst, loaded.experts()));
+    }
+
+    private static String decode(Generator loaded, int[] tokens) {
+        TextStream text = loaded.textStream();
+        return IntStream.of(tokens).mapToObj(text::add).collect(Collectors.joining()) + text.finish();
     }
 }

@@ -27,6 +27,7 @@ final class GeneratePage {
             new TimelineCharts("", timeline, budgets, 1, TimelineCharts.Unit.MIB)
                     .addTo(page, "From the loaded model to the last token.");
         }
+        report.experts().addTo(page);
         List<Double> seconds = report.meter().laterTokenSeconds();
         if (seconds.size() > 1) {
             page.section("Time of each token after the first")

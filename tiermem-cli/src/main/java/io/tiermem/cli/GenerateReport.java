@@ -5,7 +5,6 @@ import com.fasterxml.jackson.databind.node.ObjectNode;
 import io.tiermem.api.Sizes;
 import io.tiermem.api.Stats;
 import io.tiermem.api.Tier;
-import io.tiermem.jlama.internal.Generation;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Locale;
@@ -19,9 +18,16 @@ final class GenerateReport {
     private final boolean reachedLimit;
     private final long modelBytes;
     private final TokenMeter meter;
+    private final ExpertFigures experts;
 
     GenerateReport(
-            int[] prompt, Generation answer, String text, boolean reachedLimit, long modelBytes, TokenMeter meter) {
+            int[] prompt,
+            Generator.Answer answer,
+            String text,
+            boolean reachedLimit,
+            long modelBytes,
+            TokenMeter meter,
+            ExpertFigures experts) {
         this.prompt = prompt;
         this.answer = answer.tokens();
         this.cachedPromptTokens = answer.cachedPromptTokens();
@@ -29,6 +35,7 @@ final class GenerateReport {
         this.reachedLimit = reachedLimit;
         this.modelBytes = modelBytes;
         this.meter = meter;
+        this.experts = experts;
     }
 
     String text() {
@@ -37,6 +44,10 @@ final class GenerateReport {
 
     TokenMeter meter() {
         return meter;
+    }
+
+    ExpertFigures experts() {
+        return experts;
     }
 
     ObjectNode toJson() {
@@ -48,7 +59,8 @@ final class GenerateReport {
                 .put("first_token_seconds", meter.firstTokenSeconds())
                 .put("seconds_per_token", meter.secondsPerToken())
                 .put("bytes_read_per_token", meter.bytesReadPerToken())
-                .put("stalled_seconds", meter.stalledSeconds());
+                .put("stalled_seconds", meter.stalledSeconds())
+                .put("expert_hit_rate", experts.hitRate());
         ObjectNode tiers = json.putObject("tiers");
         Stats stats = meter.stats();
         if (stats != null) {
@@ -78,6 +90,10 @@ final class GenerateReport {
         Long bytes = meter.bytesReadPerToken();
         if (bytes != null) {
             table.row("Read per token", Sizes.format(bytes));
+        }
+        Double hitRate = experts.hitRate();
+        if (hitRate != null) {
+            table.row("Expert hit rate", format("%.1f%%", 100 * hitRate));
         }
         Double stalled = meter.stalledSeconds();
         if (stalled != null) {

@@ -5,6 +5,7 @@ import io.tiermem.api.TierMemException.Reason;
 import io.tiermem.cli.hub.GgufRepository;
 import io.tiermem.cli.hub.Hub;
 import io.tiermem.jlama.internal.GeneratedModel;
+import io.tiermem.llama.internal.generated.GeneratedGguf;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
@@ -17,6 +18,7 @@ import java.util.function.Consumer;
  */
 record ModelLocator(Terminal terminal, Environment environment) {
     static final String DEMO = "demo";
+    static final String DEMO_MOE = "demo-moe";
 
     /** Returns whether a located model is GGUF. It goes by the content, since Ollama's files have no extension. */
     static boolean isGguf(Path model) {
@@ -48,6 +50,8 @@ record ModelLocator(Terminal terminal, Environment environment) {
         }
         if (model.equals(DEMO)) {
             return Optional.of(demo());
+        } else if (model.equals(DEMO_MOE)) {
+            return Optional.of(GeneratedGguf.demo(environment.createOwnCache().resolve(DEMO_MOE)));
         }
         return Optional.of(environment.expand(model)).filter(Files::exists).map(Hub::snapshotOrSelf);
     }

@@ -13,6 +13,7 @@ import io.tiermem.llama.internal.ffi.GraphHook;
 import io.tiermem.llama.internal.ffi.Libllama;
 import io.tiermem.llama.internal.ffi.Native;
 import io.tiermem.llama.internal.ffi.ThreadPool;
+import io.tiermem.llama.internal.weights.ExpertCounts;
 import io.tiermem.llama.internal.weights.TieredWeights;
 import io.tiermem.llama.internal.weights.WeightFeeder;
 import io.tiermem.models.ModelFiles;
@@ -120,6 +121,11 @@ public final class GgufModel implements AutoCloseable {
     /** Returns the weights of a model that is not a baseline. */
     public TieredWeights weights() {
         return Objects.requireNonNull(weights);
+    }
+
+    /** Returns the totals for each layer whose experts come through tiermem. */
+    public Map<Integer, ExpertCounts> expertCounts() {
+        return weights == null ? Map.of() : weights.countsByLayer();
     }
 
     public List<GgmlTensor> tensors() {

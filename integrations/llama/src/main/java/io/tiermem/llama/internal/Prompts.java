@@ -4,16 +4,22 @@ import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
 import io.tiermem.chat.ChatTemplate;
 import java.nio.file.Path;
+import java.time.LocalDate;
+import java.time.ZoneId;
+import java.time.format.DateTimeFormatter;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
-import org.jspecify.annotations.Nullable;
 
 /** Turns conversations into tokens with the file's own chat template, as {@code llama-server} does. */
 final class Prompts {
+    /** Some files only name this template. */
+    private static final String CHATML = "{% for message in messages %}<|im_start|>{{ message.role }}\n"
+            + "{{ message.content }}<|im_end|>\n{% endfor %}<|im_start|>assistant{{ '\\n' }}";
+
     private final Path file;
     private final String source;
     private final Vocabulary vocabulary;
-    private @Nullable ChatTemplate template;
 
     /** The template's source is empty if the file has none. */
     Prompts(Path file, String source, Vocabulary vocabulary) {
@@ -29,7 +35,7 @@ final class Prompts {
     }
 
     int[] encode(List<Map<String, String>> messages) {
-        String text = template().render(messages);
+        String text = template().render(messages, variables());
         // The tokenizer adds these itself, and a model must not get them twice.
         if (vocabulary.addsBegin() && text.startsWith(vocabulary.beginText())) {
             text = text.substring(vocabulary.beginText().length());
@@ -40,13 +46,31 @@ final class Prompts {
         return vocabulary.tokenize(text);
     }
 
-    private synchronized ChatTemplate template() {
+    /** Returns what the server gives a template besides the messages, on its default settings. */
+    private static Map<String, Object> variables() {
+        var today = LocalDate.now(ZoneId.systemDefault());
+        return Map.of(
+                "tools", ChatTemplate.UNDEFINED,
+                "documents", ChatTemplate.UNDEFINED,
+                "enable_thinking", true,
+                "preserve_reasoning", true,
+                "preserve_thinking", true,
+                "clear_thinking", false,
+                "truncate_history_thinking", false,
+                "drop_thinking", false,
+                "date_string", today.format(DateTimeFormatter.ofPattern("dd MMM yyyy", Locale.US)),
+                "datetime", today.format(DateTimeFormatter.ofPattern("MMM dd yyyy", Locale.US)));
+    }
+
+    private ChatTemplate template() {
         if (source.isBlank()) {
             throw new TierMemException(
                     Reason.BAD_INPUT, file + " has no chat template; give it plain text, or use an instruct model");
-        } else if (template == null) {
-            template = new ChatTemplate(file.toString(), source, vocabulary.beginText(), vocabulary.endText());
         }
-        return template;
+        return new ChatTemplate(
+                file.toString(),
+                source.strip().equals("chatml") ? CHATML : source,
+                vocabulary.beginText(),
+                vocabulary.endText());
     }
 }

@@ -82,17 +82,24 @@ public final class Libllama {
     }
 
     /** Returns the library on the system's search path, if there is one. Throws if its release is unknown. */
+    @SuppressWarnings("MustBeClosedChecker") // The arena of a library that is accepted stays open for good.
     public static synchronized Optional<Libllama> ofSystem() {
         for (String name : List.of(FILE_NAME, FILE_NAME + ".1", FILE_NAME + ".0")) {
-            SymbolLookup lookup;
+            if (LOADED.containsKey(name)) {
+                return Optional.of(LOADED.get(name));
+            }
+            Arena arena = Arena.ofShared();
             try {
-                lookup = SymbolLookup.libraryLookup(name, Arena.global());
+                LOADED.put(name, new Libllama(name, SymbolLookup.libraryLookup(name, arena), null));
+                return Optional.of(LOADED.get(name));
             } catch (IllegalArgumentException _) {
-                continue;
+                arena.close();
+            } catch (TierMemException e) {
+                arena.close(); // Otherwise a library that is loaded later would bind to this one's ggml.
+                throw e;
             } catch (IllegalCallerException e) {
                 throw denied(e);
             }
-            return Optional.of(LOADED.computeIfAbsent(name, _ -> new Libllama(name, lookup, null)));
         }
         return Optional.empty();
     }
