@@ -13,8 +13,10 @@ module io.tiermem.bench {
     requires io.tiermem.cli;
     requires io.tiermem.core;
     requires io.tiermem.jlama;
+    requires io.tiermem.llama;
     requires io.tiermem.shim;
     requires io.tiermem.sim;
+    requires io.tiermem.trace;
     requires io.tiermem.valkey.servers;
     requires jmh.core;
     requires lettuce.core;
@@ -23,5 +25,6 @@ module io.tiermem.bench {
     uses io.tiermem.api.spi.Pool.Provider;
 
     opens io.tiermem.bench to
+            com.fasterxml.jackson.databind,
             info.picocli;
 }

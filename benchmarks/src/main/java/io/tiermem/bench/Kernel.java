@@ -1,5 +1,6 @@
 package io.tiermem.bench;
 
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
@@ -7,11 +8,15 @@ import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.FunctionDescriptor;
 import java.lang.foreign.Linker;
+import java.lang.foreign.MemorySegment;
+import java.lang.invoke.MethodHandle;
+import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
+import java.util.stream.LongStream;
 
 /** The system calls and counters that baselines and measurements need, apart from the code under test. */
 final class Kernel {
@@ -20,6 +25,12 @@ final class Kernel {
 
     private static final int FADV_DONTNEED = 4;
     private static final int PR_SET_THP_DISABLE = 41;
+
+    @SuppressWarnings("restricted")
+    private static final MethodHandle MADVISE = Linker.nativeLinker()
+            .downcallHandle(
+                    Linker.nativeLinker().defaultLookup().findOrThrow("madvise"),
+                    FunctionDescriptor.of(JAVA_INT, JAVA_LONG, JAVA_LONG, JAVA_INT));
 
     private Kernel() {}
 
@@ -35,6 +46,30 @@ final class Kernel {
                     .invokeExact(a[0], a[1], a[2], a[3], a[4]);
         } catch (Throwable e) {
             throw new IllegalStateException("cannot call " + function, e);
+        }
+    }
+
+    /** Calls madvise through a handle that is made once, for a baseline that calls it often. */
+    static void madvise(long address, long length, int advice) {
+        try {
+            var _ = (int) MADVISE.invokeExact(address, length, advice);
+        } catch (Throwable e) {
+            throw new IllegalStateException("cannot call madvise", e);
+        }
+    }
+
+    /** Returns how much of a file is in the page cache. */
+    static long cachedBytes(Path file) throws IOException {
+        try (Arena arena = Arena.ofConfined();
+                FileChannel channel = FileChannel.open(file)) {
+            MemorySegment mapping = channel.map(FileChannel.MapMode.READ_ONLY, 0, channel.size(), arena);
+            long pageSize = call("getpagesize");
+            MemorySegment pages = arena.allocate(Math.ceilDiv(channel.size(), pageSize));
+            call("mincore", mapping.address(), channel.size(), pages.address());
+            return pageSize
+                    * LongStream.range(0, pages.byteSize())
+                            .map(page -> pages.get(JAVA_BYTE, page) & 1)
+                            .sum();
         }
     }
 

@@ -12,6 +12,7 @@ import picocli.CommandLine.ScopeType;
         scope = ScopeType.INHERIT,
         subcommands = {
             WeightsBench.class,
+            ExpertsBench.class,
             PeersBench.class,
             LeaseBench.class,
             SpillBench.class,

@@ -1,0 +1,111 @@
+package io.tiermem.bench;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.node.ObjectNode;
+import io.tiermem.TierMem;
+import io.tiermem.api.TieredMemory;
+import io.tiermem.llama.internal.GgufModel;
+import io.tiermem.llama.internal.Sequence;
+import io.tiermem.llama.internal.ffi.Libllama;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.Arrays;
+import java.util.Locale;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One side's run of a GGUF model, in a JVM of its own: loading, a prompt, and an answer whose tokens are given.
+ *
+ * @param budget tiermem's, in bytes
+ * @param warmUp how many of the answer's tokens are not timed
+ * @param passes how often the prompt and the answer run; the last time counts
+ */
+record GgufRun(Side side, long budget, Path file, int[] prompt, int[] answer, int warmUp, int passes) {
+    enum Side {
+        TIERMEM,
+        MMAP,
+        ADVISE,
+        REPACKED
+    }
+
+    /** Runs it, from a cold page cache. */
+    JsonNode measure(Libllama library) throws IOException, InterruptedException {
+        Kernel.uncache(file);
+        JsonNode result = Programs.java(GgufRun.class, library.name(), Report.JSON.writeValueAsString(this));
+        Bench.say("%-8s load %5.1f s, prompt %5.1f s, %6.1f ms a token"
+                .formatted(
+                        side.name().toLowerCase(Locale.ROOT),
+                        result.path("load").asDouble(),
+                        result.path("prompt").asDouble(),
+                        1e3 * result.path("token").asDouble()));
+        return result;
+    }
+
+    public static void main(String[] args) throws IOException {
+        Libllama library = args[0].contains("/")
+                ? Libllama.open(Path.of(args[0]))
+                : Libllama.ofSystem().orElseThrow();
+        System.out.println(Report.JSON.readValue(args[1], GgufRun.class).run(library));
+    }
+
+    private ObjectNode run(Libllama library) throws IOException {
+        ObjectNode result = Report.JSON.createObjectNode();
+        long readAtStart = Kernel.bytesRead();
+        long start = System.nanoTime();
+        try (TieredMemory memory = TierMem.builder()
+                        .dram(Math.max(budget, TieredMemory.PAGE_SIZE))
+                        .build();
+                GgufModel model = side == Side.TIERMEM
+                        ? GgufModel.load(library, memory, file)
+                        : GgufModel.loadStock(library, memory, file, side == Side.REPACKED)) {
+            AdviseHook advice = side == Side.ADVISE ? new AdviseHook(model.tensors()) : null;
+            for (int pass = 0; pass < passes; pass++) {
+                try (Sequence sequence = model.open(prompt.length + answer.length, advice)) {
+                    if (pass == 0) {
+                        result.put("load", secondsSince(start)).put("load_read", Kernel.bytesRead() - readAtStart);
+                    }
+                    converse(sequence, memory, advice, result);
+                    result.put("anonymous", Kernel.memory("RssAnon"))
+                            .put("resident", Kernel.memory("RssShmem") + Kernel.cachedBytes(file));
+                }
+                if (pass == 0) {
+                    result.put("first_answer", secondsSince(start));
+                }
+            }
+        }
+        return result;
+    }
+
+    private void converse(Sequence sequence, TieredMemory memory, @Nullable AdviseHook advice, ObjectNode result)
+            throws IOException {
+        long start = System.nanoTime();
+        sequence.feed(prompt);
+        long logits = Arrays.hashCode(sequence.logits());
+        result.put("prompt", secondsSince(start));
+        if (advice != null) {
+            var _ = advice.takeRoutingHash();
+        }
+        long read = 0;
+        Duration stalled = Duration.ZERO;
+        for (int i = 0; i < answer.length; i++) {
+            if (i == warmUp) {
+                read = Kernel.bytesRead();
+                stalled = memory.stats().stalled();
+                start = System.nanoTime();
+            }
+            sequence.feed(answer[i]);
+            logits = 31 * logits + Arrays.hashCode(sequence.logits());
+        }
+        int timed = answer.length - warmUp;
+        result.put("token", secondsSince(start) / timed)
+                .put("read", (Kernel.bytesRead() - read) / timed)
+                .put("stalled", memory.stats().stalled().minus(stalled).toNanos() / 1e9 / timed)
+                .put("logits", logits)
+                .put("routing", advice == null ? 0 : advice.takeRoutingHash());
+    }
+
+    private static double secondsSince(long start) {
+        return (System.nanoTime() - start) / 1e9;
+    }
+}
