@@ -1,6 +1,7 @@
 package io.tiermem.llama;
 
 import io.tiermem.api.SliceCache;
+import io.tiermem.api.TierMemException;
 import io.tiermem.api.TieredMemory;
 import io.tiermem.llama.internal.GgufModel;
 import io.tiermem.llama.internal.ffi.Libllama;

@@ -179,6 +179,7 @@ class LlamaModelTest {
     }
 
     @Test
+    @SuppressWarnings("try") // Closing during a generation is one of the bad requests.
     void badRequestsAreRefused() {
         try (var model = LlamaModel.load(memory, file)) {
             assertThatThrownBy(() -> model.generate(new int[0], 1, 0, 0, _ -> {}))

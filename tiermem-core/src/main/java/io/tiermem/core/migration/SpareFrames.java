@@ -84,7 +84,7 @@ public final class SpareFrames {
         return idle.stream().anyMatch(page -> page.dirty() && page.area.stripes == null);
     }
 
-    private long idleTurnovers(Page page) {
+    private int idleTurnovers(Page page) {
         return (placement.heat.now() - placement.heat.lastTouch(page)) / Math.max(1, placement.capacity());
     }
 

@@ -49,7 +49,7 @@ final class Transfers {
 
     /**
      * Fills a page's frame, from another copy or else from its home, and installs it. A reused frame is always
-     * overwritten whole, so no old byte shows.
+     * overwritten whole, so no old byte shows, except in a slice cache, which shows only what it has read.
      */
     Job load(Page page, @Nullable Page source, boolean demand) {
         if (!page.onHost()) {
@@ -67,10 +67,10 @@ final class Transfers {
                         _ -> page.area.onDevice(source.side).download(page.index, store, frame, demand));
         Runnable work = () -> {
             MemorySegment memory = memoryOf(store, frame);
-            if (reader == null) {
-                memory.fill((byte) 0);
-            } else {
+            if (reader != null) {
                 reader.fill.accept(memory);
+            } else if (!page.area.discardable()) {
+                memory.fill((byte) 0);
             }
             page.area.space.install(page.index, store, frame);
         };

@@ -9,6 +9,7 @@ import io.tiermem.core.page.Slice;
 import io.tiermem.core.slice.HeldSlices.Part;
 import io.tiermem.core.slice.ReadQueue.Job;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
@@ -95,9 +96,11 @@ public final class CachedSlices implements SliceCache {
             }
         }
         startReads();
-        List<Part> inOrder = asked.stream()
-                .map(key -> key.byteSize() == 0 ? new Part(key, key.range(), Read.DONE) : parts.get(key))
-                .toList();
+        List<Part> inOrder = new ArrayList<>(asked.size());
+        for (Key key : asked) {
+            Part part = parts.get(key);
+            inOrder.add(part != null ? part : new Part(key, key.range(), Read.DONE)); // An empty slice has no frame.
+        }
         return new HeldSlices(host, inOrder, this::stalled, () -> release(hold));
     }
 
@@ -267,7 +270,11 @@ public final class CachedSlices implements SliceCache {
 
     private List<Key> keys(List<? extends Range> slices) {
         requireOpen();
-        return slices.stream().map(host::requireFileRange).map(Key::of).toList();
+        List<Key> keys = new ArrayList<>(slices.size());
+        for (Range slice : slices) {
+            keys.add(Key.of(host.requireFileRange(slice)));
+        }
+        return keys;
     }
 
     /** Leaves out repeats, and empty slices, which need no frame. */
@@ -278,7 +285,11 @@ public final class CachedSlices implements SliceCache {
     }
 
     private static List<Slice> memory(List<Frame> frames) {
-        return frames.stream().map(frame -> frame.memory).toList();
+        List<Slice> memory = new ArrayList<>(frames.size());
+        for (Frame frame : frames) {
+            memory.add(frame.memory);
+        }
+        return memory;
     }
 
     private long packedPages(Set<Key> keys) {

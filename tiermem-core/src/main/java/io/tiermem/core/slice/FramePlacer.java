@@ -1,6 +1,8 @@
 package io.tiermem.core.slice;
 
 import io.tiermem.core.slice.policy.Forecast;
+import io.tiermem.core.slice.policy.Usage;
+import io.tiermem.core.slice.policy.Victims;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
@@ -9,7 +11,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.SequencedSet;
 import java.util.SplittableRandom;
-import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -38,6 +39,8 @@ final class FramePlacer {
     private final Forecast forecast = new Forecast();
     private final SplittableRandom random = new SplittableRandom(0);
 
+    private final Map<Integer, Victims<Frame>> victims = new HashMap<>();
+
     /** By size class, the idle frames that were read for a single pass. */
     private final Map<Integer, SequencedSet<Frame>> passing = new HashMap<>();
 
@@ -56,7 +59,11 @@ final class FramePlacer {
 
     /** Notes that some slices are used together. */
     void use(Collection<Key> keys) {
-        forecast.use(keys.stream().map(table::usage).toList(), table.size());
+        List<Usage> usages = new ArrayList<>(keys.size());
+        for (Key key : keys) {
+            usages.add(table.usage(key));
+        }
+        forecast.use(usages, table.size());
     }
 
     /**
@@ -150,11 +157,14 @@ final class FramePlacer {
     private long pagesAdded(Key key) {
         long size = sizes.frameBytes(key);
         long position = slabs.find(size, sizes.alignment(key));
-        return emptyPages(position, position + size).count();
+        return emptyPages(position, position + size);
     }
 
-    private LongStream emptyPages(long start, long end) {
-        return LongStream.rangeClosed(start / pageSize, (end - 1) / pageSize).filter(slabs::empty);
+    /** Counts the empty pages under some free positions. Only the first and the last can hold other frames. */
+    private long emptyPages(long start, long end) {
+        long first = start / pageSize;
+        long last = (end - 1) / pageSize;
+        return last - first + (slabs.empty(first) ? 1 : 0) - (last > first && !slabs.empty(last) ? 1 : 0);
     }
 
     private @Nullable Frame victim(Key key) {
@@ -164,12 +174,12 @@ final class FramePlacer {
         if (!idle.isEmpty() && idle.getLast().memory.byteSize() >= size && !idle.getLast().hinted) {
             return idle.getLast();
         }
-        return forecast.cheapest(
-                table.ofLikeSize(key), frame -> frame.memory.byteSize() < size ? MUST_STAY : worth(frame));
+        return victims.computeIfAbsent(sizes.sizeClass(key), _ -> new Victims<>())
+                .cheapest(table.ofLikeSize(key), frame -> frame.memory.byteSize() < size ? MUST_STAY : worth(frame));
     }
 
     private double worth(Frame frame) {
-        if (frame.holders > 0 || frame.hinted) {
+        if (frame.holders > 0 || frame.hinted || frame.index < 0) {
             return MUST_STAY;
         }
         return frame.key.file().usable() ? forecast.worth(frame.usage) : 0;
@@ -183,9 +193,9 @@ final class FramePlacer {
                 candidates.add(peers.get(random.nextInt(peers.size())));
             }
         }
-        Frame best = forecast.cheapest(candidates, frame -> pageWorth(frame, limit));
+        Frame best = new Victims<Frame>().cheapest(candidates, frame -> pageWorth(frame, limit));
         if (best == null && limit == MUST_STAY) {
-            best = forecast.cheapest(table.all(), frame -> pageWorth(frame, limit));
+            best = new Victims<Frame>().cheapest(table.all(), frame -> pageWorth(frame, limit));
         }
         if (best != null) {
             for (Frame frame : List.copyOf(table.onPage(middlePage(best)))) {
@@ -217,11 +227,12 @@ final class FramePlacer {
     /** Removes a frame, offers the runtime the pages that this leaves empty, and returns how many they are. */
     private long evict(Frame frame) {
         remove(frame);
-        long[] emptied = emptyPages(frame.position, frame.end()).toArray();
-        if (emptied.length > 0) {
-            host.offer(slabs.memory(emptied[0] * pageSize, emptied.length * pageSize));
+        long emptied = emptyPages(frame.position, frame.end());
+        if (emptied > 0) {
+            long first = frame.position / pageSize;
+            host.offer(slabs.memory((slabs.empty(first) ? first : first + 1) * pageSize, emptied * pageSize));
         }
-        return emptied.length;
+        return emptied;
     }
 
     private void remove(Frame frame) {

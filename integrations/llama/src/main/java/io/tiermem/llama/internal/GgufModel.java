@@ -66,6 +66,7 @@ public final class GgufModel implements AutoCloseable {
     /** Loads a model, whatever the budget is. */
     public static GgufModel load(Libllama library, TieredMemory memory, Path path) {
         return load(library, memory, path, files -> ModelLoader.loadHollow(library, files))
+                .prepare(GgufModel::requireGenerator)
                 .prepare(model -> model.weights = new TieredWeights(library, model.pointer, model.files, memory));
     }
 
@@ -84,7 +85,7 @@ public final class GgufModel implements AutoCloseable {
             files.close();
             throw e;
         }
-        return model.prepare(GgufModel::requireGenerator);
+        return model;
     }
 
     private static void requireGguf(ModelFiles files) {
@@ -98,7 +99,8 @@ public final class GgufModel implements AutoCloseable {
         }
     }
 
-    private void requireGenerator() {
+    /** Throws unless the model can turn a prompt into an answer. */
+    public void requireGenerator() {
         if (!vocabulary.present()
                 || !library.test("llama_model_has_decoder", pointer)
                 || library.test("llama_model_is_diffusion", pointer)) {

@@ -1,11 +1,7 @@
 package io.tiermem.core.slice.policy;
 
-import java.util.Arrays;
 import java.util.List;
-import java.util.SplittableRandom;
-import java.util.function.ToDoubleFunction;
 import java.util.stream.DoubleStream;
-import org.jspecify.annotations.Nullable;
 
 /**
  * The eviction policy of slices. It estimates the hits that a slice would give for each round that it stays.
@@ -26,9 +22,6 @@ public final class Forecast {
 
     private static final int LAGS = Long.SIZE;
 
-    /** How many candidates are compared for each eviction. */
-    private static final int SAMPLE = 128;
-
     /** The likeness of rounds is judged on the last few sets. */
     private static final double ECHO_HALF_LIFE_IN_ROUNDS = 0.25;
 
@@ -38,7 +31,6 @@ public final class Forecast {
     private static final int USES_IN_MIX = 4096;
     private static final double LEAST_WEIGHT = 0.02;
 
-    private final SplittableRandom random = new SplittableRandom(0);
     private final Rhythm rhythm = new Rhythm();
 
     /** By lag, the recent uses of slices that were also used that many rounds earlier. */
@@ -79,8 +71,12 @@ public final class Forecast {
         for (int speed = 0; speed < SPEEDS; speed++, setsKept = faster(setsKept)) {
             decayedSets[speed] = decayedSets[speed] * setsKept + 1;
         }
-        Arrays.setAll(repeats, lag -> repeats[lag] * kept);
-        slices.forEach(this::use);
+        for (int lag = 1; lag <= LAGS; lag++) {
+            repeats[lag] *= kept;
+        }
+        for (Usage slice : slices) {
+            use(slice);
+        }
         double sum = Double.MIN_NORMAL;
         for (double repeat : repeats) {
             sum += repeat * repeat;
@@ -124,7 +120,8 @@ public final class Forecast {
 
     /** Returns a slice's chance at the turn that comes this many rounds after its last use, and keeps its terms. */
     private double chance(Usage slice, long rounds) {
-        double chance = terms[SPEEDS] = weights[SPEEDS] * echo(slice, rounds);
+        terms[SPEEDS] = weights[SPEEDS] * echo(slice, rounds);
+        double chance = terms[SPEEDS];
         double kept = half((rounds - 1) * rhythm.round() * aging);
         for (int speed = 0; speed < SPEEDS; speed++, kept = faster(kept)) {
             terms[speed] = weights[speed] * slice.counts[speed] * kept * rhythm.round() / decayedSets[speed];
@@ -161,29 +158,5 @@ public final class Forecast {
         double chance = Math.min(1, chance(slice, idle / round + 1));
         double roundsToTurn = 1 - (double) (idle % round) / round;
         return chance / (1 - chance + chance * roundsToTurn);
-    }
-
-    /**
-     * Returns the candidate of the least worth in a random sample, or null if none may go.
-     *
-     * @param worth is infinite for a candidate that must stay
-     */
-    public <T> @Nullable T cheapest(List<T> candidates, ToDoubleFunction<T> worth) {
-        T best = null;
-        double least = Double.POSITIVE_INFINITY;
-        int count = candidates.size();
-        // If the sample finds nothing that may go, every candidate is tried in turn.
-        for (int tried = count <= SAMPLE ? SAMPLE : 0; tried < SAMPLE + count && least > 0; tried++) {
-            if (tried >= SAMPLE && count > SAMPLE && best != null) {
-                break;
-            }
-            T candidate = candidates.get(tried < SAMPLE ? random.nextInt(count) : tried - SAMPLE);
-            double value = worth.applyAsDouble(candidate);
-            if (value < least) {
-                best = candidate;
-                least = value;
-            }
-        }
-        return best;
     }
 }

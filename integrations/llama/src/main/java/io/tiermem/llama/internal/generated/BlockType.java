@@ -27,7 +27,9 @@ public enum BlockType {
 
     /** Fills a row with weights around zero, whose standard deviation is about the spread. */
     void fill(ByteBuffer row, SplittableRandom random, float spread) {
-        random.nextBytes(row.array());
+        byte[] noise = new byte[row.capacity()];
+        random.nextBytes(noise);
+        row.put(0, noise);
         for (int block = 0; block < row.capacity(); block += blockBytes) {
             switch (this) {
                 case F32 -> row.putFloat(block, (float) random.nextGaussian() * spread);

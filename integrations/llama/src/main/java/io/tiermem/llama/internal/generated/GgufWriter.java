@@ -30,6 +30,7 @@ public final class GgufWriter {
 
     private record Signed(int value) {}
 
+    @SuppressWarnings("ArrayRecordComponent") // It is never compared.
     private record Entry(BlockType type, int[] shape, Rows rows) {
         long rowCount() {
             return IntStream.of(shape).skip(1).asLongStream().reduce(1, Math::multiplyExact);

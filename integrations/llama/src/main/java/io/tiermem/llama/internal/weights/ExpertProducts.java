@@ -49,12 +49,16 @@ final class ExpertProducts implements AutoCloseable {
                     node.source(2).length(1),
                     room);
         }
-        for (List<Part> parts; !(parts = window.advance(matrix)).isEmpty(); ) {
-            List<Part> batch = parts.stream()
-                    .filter(Part::ready)
-                    .limit(SideGraph.MOST_NODES)
-                    .toList();
-            batch = batch.isEmpty() ? parts.subList(0, 1) : batch;
+        for (List<Part> parts = window.advance(matrix); !parts.isEmpty(); parts = window.advance(matrix)) {
+            List<Part> batch = new ArrayList<>();
+            for (Part part : parts) {
+                if (part.ready() && batch.size() < SideGraph.MOST_NODES) {
+                    batch.add(part);
+                }
+            }
+            if (batch.isEmpty()) {
+                batch.add(parts.getFirst());
+            }
             for (Part part : batch) {
                 multiply(node, part.address(), Objects.requireNonNull(rows.get(part.expert)));
             }

@@ -9,8 +9,6 @@ import java.util.Arrays;
 import java.util.Deque;
 import java.util.List;
 import java.util.Objects;
-import java.util.stream.IntStream;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -72,7 +70,9 @@ final class ExpertWindow implements AutoCloseable {
         this.cache = cache;
         this.experts = experts;
         for (Weight matrix : matrices) {
-            IntStream.of(experts).forEach(expert -> unleased.add(new Part(matrix, expert)));
+            for (int expert : experts) {
+                unleased.add(new Part(matrix, expert));
+            }
         }
         prompt = tokens > MOST_TOKENS_DECODING;
         slicesPerLease = !prompt && unleased.size() <= room
@@ -92,12 +92,13 @@ final class ExpertWindow implements AutoCloseable {
     /** Leases as far ahead as there is room, and returns the leased parts of a matrix that have not been used. */
     List<Part> advance(Weight matrix) {
         while (!unleased.isEmpty() && groups.size() < mostLeases) {
-            List<Part> parts = Stream.generate(unleased::remove)
-                    .limit(Math.min(slicesPerLease, unleased.size()))
-                    .toList();
-            List<Range> ranges = parts.stream()
-                    .map(part -> part.matrix.stored().row(part.expert))
-                    .toList();
+            List<Part> parts = new ArrayList<>();
+            List<Range> ranges = new ArrayList<>();
+            while (parts.size() < slicesPerLease && !unleased.isEmpty()) {
+                Part part = unleased.remove();
+                parts.add(part);
+                ranges.add(part.matrix.stored().row(part.expert));
+            }
             var group = new Group(prompt ? cache.leaseOnce(ranges) : cache.lease(ranges), parts.size());
             groups.add(group);
             for (int i = 0; i < parts.size(); i++) {
@@ -110,7 +111,9 @@ final class ExpertWindow implements AutoCloseable {
     }
 
     private List<Part> leased(Weight matrix) {
-        return leased.stream().filter(part -> part.matrix.equals(matrix)).toList();
+        List<Part> parts = new ArrayList<>(leased);
+        parts.removeIf(part -> !part.matrix.equals(matrix));
+        return parts;
     }
 
     /** Notes that the compute is done with a part. */

@@ -2,6 +2,7 @@ package io.tiermem.llama.internal.weights;
 
 import io.tiermem.llama.internal.ffi.GgmlTensor;
 import io.tiermem.models.Tensor;
+import org.jspecify.annotations.Nullable;
 
 /** A tensor of the loaded model, and its bytes in the file. */
 record Weight(GgmlTensor loaded, Tensor stored, Kind kind) {
@@ -17,8 +18,15 @@ record Weight(GgmlTensor loaded, Tensor stored, Kind kind) {
         SMALL
     }
 
-    long byteSize() {
-        return stored.range().byteSize();
+    /** The loaded tensor alone tells weights apart, which is much quicker to compare than all the components. */
+    @Override
+    public boolean equals(@Nullable Object other) {
+        return other instanceof Weight weight && loaded.address() == weight.loaded.address();
+    }
+
+    @Override
+    public int hashCode() {
+        return Long.hashCode(loaded.address());
     }
 
     int layer() {

@@ -6,11 +6,11 @@ import io.tiermem.llama.internal.ffi.GraphHook;
 import io.tiermem.llama.internal.ffi.Libllama;
 import io.tiermem.llama.internal.ffi.Native;
 import io.tiermem.llama.internal.weights.Weight.Kind;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -72,12 +72,12 @@ public final class WeightFeeder implements GraphHook, AutoCloseable {
 
     /** Returns the weights that a node reads and that are not resident. A view of a weight reads nothing. */
     private List<Weight> needed(GgmlTensor node) {
-        List<Weight> needed = List.of();
+        List<Weight> needed = new ArrayList<>();
         for (int i = 0; i < GgmlTensor.SOURCES; i++) {
             GgmlTensor source = node.source(i);
             Weight weight = source.address() == 0 ? null : notResident.get(source.owner());
             if (weight != null && node.runs() && !node.owner().equals(weight.loaded())) {
-                needed = Stream.concat(needed.stream(), Stream.of(weight)).toList();
+                needed.add(weight);
             }
         }
         return needed;

@@ -42,6 +42,8 @@ final class WeightLayout {
     /** Each layer's matrices, in the order gate, up, down. */
     private final Map<Integer, List<Weight>> expertsByLayer = new HashMap<>();
 
+    private final Map<Weight, List<Weight>> laterMatrices = new HashMap<>();
+
     /** Takes the tensors that llama.cpp has loaded, which leaves out those that it has no use for. */
     WeightLayout(List<GgmlTensor> loaded, ModelFiles files, TieredMemory memory, SliceCache cache) {
         boolean tied = files.findTensor("output.weight").isEmpty();
@@ -99,6 +101,10 @@ final class WeightLayout {
 
     /** Returns some experts' matrices, and after them those that the same choice will be used with, in that order. */
     List<Weight> withLaterMatrices(Weight first) {
+        return laterMatrices.computeIfAbsent(first, this::findLaterMatrices);
+    }
+
+    private List<Weight> findLaterMatrices(Weight first) {
         String name = first.stored().name();
         String family = name.substring(name.lastIndexOf('_'));
         Stream<Weight> later = expertsByLayer.getOrDefault(first.layer(), List.of()).stream()
