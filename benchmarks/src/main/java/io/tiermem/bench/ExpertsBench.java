@@ -5,8 +5,6 @@ import io.tiermem.TierMem;
 import io.tiermem.api.Sizes;
 import io.tiermem.api.TieredMemory;
 import io.tiermem.bench.GgufRun.Side;
-import io.tiermem.cli.Environment;
-import io.tiermem.cli.LlamaLocator;
 import io.tiermem.llama.internal.GgufModel;
 import io.tiermem.llama.internal.ffi.Libllama;
 import io.tiermem.llama.internal.generated.GeneratedGguf;
@@ -36,7 +34,8 @@ final class ExpertsBench extends Bench {
     /** What the budget leaves free beside the process's own memory, for its files and the kernel. */
     private static final long SLACK = 128 << 20;
 
-    private static final int ROUNDS = 3;
+    private static final int ROUNDS = 2;
+    private static final int FIRST_ANSWER_TOKENS = 48;
 
     @Option(
             names = "--routing",
@@ -60,9 +59,10 @@ final class ExpertsBench extends Bench {
     private @Nullable String memory;
 
     /** A model, and the tokens that every side runs. */
-    private record Work(Libllama library, Path file, int[] prompt, int[] answer, int warmUp) {
-        JsonNode run(Side side, long budget, int passes) throws IOException, InterruptedException {
-            return new GgufRun(side, budget, file, prompt, answer, warmUp, passes).measure(library);
+    @SuppressWarnings("ArrayRecordComponent") // It is never compared.
+    private record Work(Libllama library, Path file, int[] prompt, int[] answer, int warmUp, int[] firstAnswer) {
+        JsonNode run(Side side, long budget) throws IOException, InterruptedException {
+            return new GgufRun(side, budget, file, prompt, answer, warmUp, firstAnswer).measure(library);
         }
     }
 
@@ -72,12 +72,7 @@ final class ExpertsBench extends Bench {
             throw new IOException("give at least 4 --layers, and no --routing with a --model, which routes for itself");
         }
         var routed = new RoutedModel(layers, routing == null ? null : RoutingFile.read(routing));
-        Libllama library = new LlamaLocator(new Environment(System.getenv()), Bench::say).fetch();
-        if (library.slow()) {
-            throw new IOException(library.name() + " has no vector instructions and is no fair peer; run"
-                    + " scripts/install-llama.sh --tuned, and set " + Libllama.VARIABLE
-                    + " to the path that it prints");
-        }
+        Libllama library = GgufRun.tunedLibrary();
         report.put("libllama", library.release() + " " + String.join(" ", library.cpuFeatures()));
         if (realModel != null) {
             var _ = measureExperts(ownAnswer(library, realModel), 0, report);
@@ -92,16 +87,21 @@ final class ExpertsBench extends Bench {
                         .map(i -> RoutedModel.FIRST_PROMPT_TOKEN + i)
                         .toArray(),
                 IntStream.range(0, routed.answerTokens).toArray(),
-                RoutedModel.WARM_UP_TOKENS);
+                RoutedModel.WARM_UP_TOKENS,
+                IntStream.range(0, FIRST_ANSWER_TOKENS)
+                        .map(i -> RoutedModel.FIRST_PROMPT_TOKEN - 1 - i)
+                        .sorted()
+                        .toArray());
         long leave = measureExperts(work, routed.routingHash(), report);
         new RowLookups(work.file).measure(report);
         Files.delete(work.file);
         measureDense(library, folder, leave, report);
     }
 
-    /** Has a model write a story, whose start becomes the prompt and whose rest becomes the answer. */
+    /** Has a model write a story, whose start becomes the prompt and whose rest becomes the answers. */
     private static Work ownAnswer(Libllama library, Path file) {
-        int length = RoutedModel.PROMPT_TOKENS + 128;
+        int answerStart = RoutedModel.PROMPT_TOKENS + FIRST_ANSWER_TOKENS;
+        int length = answerStart + 128;
         try (TieredMemory memory = TierMem.builder().build();
                 GgufModel model = GgufModel.load(library, memory, file)) {
             int[] story = model.encode("Write a very long story about a lighthouse keeper.");
@@ -117,8 +117,9 @@ final class ExpertsBench extends Bench {
                     library,
                     file,
                     Arrays.copyOf(story, RoutedModel.PROMPT_TOKENS),
-                    Arrays.copyOfRange(story, RoutedModel.PROMPT_TOKENS, length),
-                    RoutedModel.WARM_UP_TOKENS);
+                    Arrays.copyOfRange(story, answerStart, length),
+                    RoutedModel.WARM_UP_TOKENS,
+                    Arrays.copyOfRange(story, RoutedModel.PROMPT_TOKENS, answerStart));
         }
     }
 
@@ -130,40 +131,44 @@ final class ExpertsBench extends Bench {
             throw new IOException("stock llama.cpp needs twice the model's size to repack it; use fewer --layers");
         }
         say("With everything in memory");
-        JsonNode fitting = work.run(Side.MMAP, 0, 2);
-        JsonNode repacked = work.run(Side.REPACKED, 0, 2);
-        JsonNode fits = work.run(Side.TIERMEM, modelBytes + modelBytes / 8, 2);
+        List<JsonNode> fitting = new ArrayList<>(List.of(work.run(Side.MMAP, 0)));
+        JsonNode repacked = work.run(Side.REPACKED, 0);
+        JsonNode fits = work.run(Side.TIERMEM, modelBytes + modelBytes / 8);
         List<JsonNode> ours = new ArrayList<>();
         List<JsonNode> advised = new ArrayList<>();
         JsonNode mmap;
         long budget;
         try (var balloon = new Balloon(leave)) {
-            budget = budget(balloon, fitting);
+            budget = budget(balloon, fitting.getFirst());
             report.put("memory_bytes", balloon.left);
-            mmap = work.run(Side.MMAP, 0, 1);
+            mmap = work.run(Side.MMAP, 0);
             for (int round = 0; round < ROUNDS; round++) {
-                advised.add(work.run(Side.ADVISE, 0, 1));
-                ours.add(work.run(Side.TIERMEM, budget, 1));
+                advised.add(work.run(Side.ADVISE, 0));
+                ours.add(work.run(Side.TIERMEM, budget));
             }
         }
+        fitting.add(work.run(Side.MMAP, 0));
         requireSameLogits(
-                fitting,
-                Stream.of(List.of(mmap), advised, ours).flatMap(List::stream).toList());
+                fitting.getFirst(),
+                Stream.of(List.of(mmap, fits), advised, ours)
+                        .flatMap(List::stream)
+                        .toList());
         if (routingHash != 0 && advised.getFirst().required("routing").asLong() != routingHash) {
             throw new IllegalStateException("the model did not follow the routing");
         }
         double token = median(ours, "token");
         report.atLeast("speedup_over_mmap", get(mmap, "token") / token, 4);
         report.atLeast("speedup_over_advise", median(advised, "token") / token, 1.4);
-        report.atLeast("share_of_fitting", get(fitting, "token") / token, 0.7);
-        report.atLeast("prefill_share_of_fitting", get(fitting, "prompt") / median(ours, "prompt"), 0.8);
+        report.atLeast("share_of_fitting", median(fitting, "token") / token, 0.7);
+        report.atLeast("prefill_share_of_fitting", median(fitting, "prompt") / median(ours, "prompt"), 0.8);
         report.atMost("fits_time_over_stock", conversation(work, fits) / conversation(work, repacked), 1.05);
         report.atMost("load_read_over_model", median(ours, "load_read") / modelBytes, 0.15);
         report.atMost(
                 "resident_over_budget",
                 ours.stream().mapToDouble(run -> get(run, "resident")).max().orElseThrow() / budget,
                 1.03);
-        report.put("fits_first_answer_over_stock", get(fits, "first_answer") / get(repacked, "first_answer"));
+        report.put("first_prefill_share_of_fitting", median(fitting, "first_prompt") / median(ours, "first_prompt"));
+        report.put("fits_decode_time_over_stock", get(fits, "token") / get(repacked, "token"));
         report.put("stalled_seconds_per_token", median(ours, "stalled"));
         report.put("bytes_read_per_token", (long) median(ours, "read"));
         report.put("model_bytes", modelBytes);
@@ -171,7 +176,7 @@ final class ExpertsBench extends Bench {
         putTimes(report, "", ours);
         putTimes(report, "mmap_", List.of(mmap));
         putTimes(report, "advise_", advised);
-        putTimes(report, "fitting_", List.of(fitting));
+        putTimes(report, "fitting_", fitting);
         putTimes(report, "repacked_", List.of(repacked));
         putTimes(report, "fits_", List.of(fits));
         return leave;
@@ -188,15 +193,16 @@ final class ExpertsBench extends Bench {
                 library,
                 file,
                 new int[] {1, 300, 400, 500},
-                IntStream.range(300, 310).toArray(),
-                2);
+                IntStream.range(300, 320).toArray(),
+                4,
+                new int[0]);
         List<JsonNode> mmap = new ArrayList<>();
         List<JsonNode> ours = new ArrayList<>();
         try (var balloon = new Balloon(leave)) {
             report.put("dense_model_over_memory", (double) Files.size(file) / balloon.left);
-            for (int round = 0; round < 2; round++) {
-                mmap.add(work.run(Side.MMAP, 0, 1));
-                ours.add(work.run(Side.TIERMEM, budget(balloon, mmap.getFirst()), 1));
+            for (int round = 0; round < ROUNDS; round++) {
+                mmap.add(work.run(Side.MMAP, 0));
+                ours.add(work.run(Side.TIERMEM, budget(balloon, mmap.getFirst())));
             }
         }
         requireSameLogits(mmap.getFirst(), ours);
@@ -218,6 +224,8 @@ final class ExpertsBench extends Bench {
     private static void putTimes(Report report, String prefix, List<JsonNode> runs) {
         report.put(prefix + "seconds_per_token", median(runs, "token"));
         report.put(prefix + "prompt_seconds", median(runs, "prompt"));
+        report.put(prefix + "first_seconds_per_token", median(runs, "first_token"));
+        report.put(prefix + "first_prompt_seconds", median(runs, "first_prompt"));
         report.put(prefix + "load_seconds", median(runs, "load"));
     }
 

@@ -4,6 +4,8 @@ import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import io.tiermem.TierMem;
 import io.tiermem.api.TieredMemory;
+import io.tiermem.cli.Environment;
+import io.tiermem.cli.LlamaLocator;
 import io.tiermem.llama.internal.GgufModel;
 import io.tiermem.llama.internal.Sequence;
 import io.tiermem.llama.internal.ffi.Libllama;
@@ -11,6 +13,7 @@ import java.io.IOException;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Arrays;
+import java.util.List;
 import java.util.Locale;
 import org.jspecify.annotations.Nullable;
 
@@ -19,14 +22,25 @@ import org.jspecify.annotations.Nullable;
  *
  * @param budget tiermem's, in bytes
  * @param warmUp how many of the answer's tokens are not timed
- * @param passes how often the prompt and the answer run; the last time counts
+ * @param firstAnswer if it is not empty, the prompt runs once before with this answer, which is timed as "first_"
  */
-record GgufRun(Side side, long budget, Path file, int[] prompt, int[] answer, int warmUp, int passes) {
+@SuppressWarnings("ArrayRecordComponent") // It is never compared.
+record GgufRun(Side side, long budget, Path file, int[] prompt, int[] answer, int warmUp, int[] firstAnswer) {
     enum Side {
         TIERMEM,
         MMAP,
         ADVISE,
         REPACKED
+    }
+
+    static Libllama tunedLibrary() throws IOException {
+        Libllama library = new LlamaLocator(new Environment(System.getenv()), Bench::say).fetch();
+        if (library.slow()) {
+            throw new IOException(library.name() + " has no vector instructions and is no fair peer; run"
+                    + " scripts/install-llama.sh --tuned, and set " + Libllama.VARIABLE
+                    + " to the path that it prints");
+        }
+        return library;
     }
 
     /** Runs it, from a cold page cache. */
@@ -60,24 +74,27 @@ record GgufRun(Side side, long budget, Path file, int[] prompt, int[] answer, in
                         ? GgufModel.load(library, memory, file)
                         : GgufModel.loadStock(library, memory, file, side == Side.REPACKED)) {
             AdviseHook advice = side == Side.ADVISE ? new AdviseHook(model.tensors()) : null;
-            for (int pass = 0; pass < passes; pass++) {
+            for (int[] tokens : firstAnswer.length == 0 ? List.of(answer) : List.of(firstAnswer, answer)) {
                 try (Sequence sequence = model.open(prompt.length + answer.length, advice)) {
-                    if (pass == 0) {
+                    boolean first = !result.has("load");
+                    if (first) {
                         result.put("load", secondsSince(start)).put("load_read", Kernel.bytesRead() - readAtStart);
                     }
-                    converse(sequence, memory, advice, result);
+                    converse(sequence, tokens, memory, advice, result);
+                    if (first) {
+                        result.put("first_prompt", result.get("prompt").asDouble())
+                                .put("first_token", result.get("token").asDouble());
+                    }
                     result.put("anonymous", Kernel.memory("RssAnon"))
                             .put("resident", Kernel.memory("RssShmem") + Kernel.cachedBytes(file));
-                }
-                if (pass == 0) {
-                    result.put("first_answer", secondsSince(start));
                 }
             }
         }
         return result;
     }
 
-    private void converse(Sequence sequence, TieredMemory memory, @Nullable AdviseHook advice, ObjectNode result)
+    private void converse(
+            Sequence sequence, int[] tokens, TieredMemory memory, @Nullable AdviseHook advice, ObjectNode result)
             throws IOException {
         long start = System.nanoTime();
         sequence.feed(prompt);
@@ -88,16 +105,16 @@ record GgufRun(Side side, long budget, Path file, int[] prompt, int[] answer, in
         }
         long read = 0;
         Duration stalled = Duration.ZERO;
-        for (int i = 0; i < answer.length; i++) {
+        for (int i = 0; i < tokens.length; i++) {
             if (i == warmUp) {
                 read = Kernel.bytesRead();
                 stalled = memory.stats().stalled();
                 start = System.nanoTime();
             }
-            sequence.feed(answer[i]);
+            sequence.feed(tokens[i]);
             logits = 31 * logits + Arrays.hashCode(sequence.logits());
         }
-        int timed = answer.length - warmUp;
+        int timed = tokens.length - warmUp;
         result.put("token", secondsSince(start) / timed)
                 .put("read", (Kernel.bytesRead() - read) / timed)
                 .put("stalled", memory.stats().stalled().minus(stalled).toNanos() / 1e9 / timed)

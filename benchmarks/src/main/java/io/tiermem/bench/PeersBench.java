@@ -4,6 +4,8 @@ import java.io.IOException;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 
@@ -16,16 +18,18 @@ final class PeersBench extends Bench {
     @Option(names = "--python", description = "A Python with gguf, torch, transformers and accelerate.")
     private String python = "python3";
 
-    @Option(names = "--llama-bench", description = "llama.cpp's benchmark program.")
-    private String llamaBench = "llama-bench";
+    @Option(
+            names = "--llama-bench",
+            description = "llama.cpp's benchmark program, to run instead of the tuned libllama.")
+    private @Nullable String llamaBench;
 
     @Override
     void measure(Path folder, Report report) throws Exception {
         if (!Programs.runs(python, "-c", "import gguf, torch, transformers, accelerate")) {
             throw new IOException("run 'pip install gguf torch transformers accelerate', or name another --python");
         }
-        if (!Programs.runs(llamaBench, "--help")) {
-            throw new IOException("install llama.cpp (conda-forge has it), or name its program with --llama-bench");
+        if (llamaBench != null && !Programs.runs(llamaBench, "--help")) {
+            throw new IOException("cannot run " + llamaBench + "; check the path, or leave out --llama-bench");
         }
         BenchModel model = BenchModel.write(folder, layers, 3);
         Path gguf = folder.resolve("model.gguf");
@@ -58,6 +62,19 @@ final class PeersBench extends Bench {
     private double llama(Path gguf) throws Exception {
         Kernel.uncache(gguf);
         say("Running llama.cpp");
+        if (llamaBench == null) {
+            return new GgufRun(
+                            GgufRun.Side.MMAP,
+                            0,
+                            gguf,
+                            new int[] {1},
+                            IntStream.range(2, 16).toArray(),
+                            2,
+                            new int[0])
+                    .measure(GgufRun.tunedLibrary())
+                    .required("token")
+                    .asDouble();
+        }
         String threads = Integer.toString(Runtime.getRuntime().availableProcessors());
         var command = List.of(
                 llamaBench, "-m", gguf.toString(), "-p", "0", "-n", "4", "-r", "3", "-t", threads, "-o", "json");

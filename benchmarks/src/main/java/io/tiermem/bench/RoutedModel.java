@@ -8,7 +8,6 @@ import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.file.Path;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
 import java.util.Set;
@@ -129,7 +128,7 @@ final class RoutedModel {
     private static void embed(long token, ByteBuffer row) {
         int dimension = (int) (token % WIDTH);
         int block = dimension / 32 * 34;
-        Arrays.fill(row.array(), (byte) 0);
+        row.put(0, new byte[row.capacity()]);
         row.putShort(block, Float.floatToFloat16(100)).put(block + 2 + dimension % 32, Byte.MAX_VALUE);
     }
 }
