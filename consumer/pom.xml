@@ -43,6 +43,10 @@
     </dependency>
     <dependency>
       <groupId>io.tiermem</groupId>
+      <artifactId>tiermem-llama</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>io.tiermem</groupId>
       <artifactId>tiermem-arrow</artifactId>
     </dependency>
     <dependency>

@@ -47,6 +47,12 @@
       <artifactId>tiermem-jlama</artifactId>
       <version>${project.version}</version>
     </dependency>
+    <dependency>
+      <groupId>io.tiermem</groupId>
+      <artifactId>tiermem-llama</artifactId>
+      <version>${project.version}</version>
+      <scope>test</scope>
+    </dependency>
   </dependencies>
 
   <build>

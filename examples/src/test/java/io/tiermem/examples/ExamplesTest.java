@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.tiermem.jlama.internal.GeneratedModel;
+import io.tiermem.llama.internal.generated.GeneratedGguf;
 import java.io.ByteArrayOutputStream;
 import java.io.PrintStream;
 import java.nio.file.Files;
@@ -70,6 +71,20 @@ class ExamplesTest {
         assertThat(first.getFirst()).startsWith("0 of ");
         assertThat(lines.getFirst()).matches("(\\d{4}) of \\1 tokens came from the pool.*");
         assertThat(lines.getLast()).isNotBlank().isEqualTo(first.getLast());
+    }
+
+    @Test
+    void cachedExpertsHaveTheChecksumOfResidentOnes() throws Throwable {
+        String model = new GeneratedGguf(2, 256, 4, 2, 64, 1024, 16, 2, 512)
+                .describe()
+                .write(folder.resolve("moe.gguf"))
+                .toString();
+        String resident =
+                output(() -> ExpertLoop.main(new String[] {model, "1G"})).getFirst();
+        assertThat(output(() -> ExpertLoop.main(new String[] {model, "2MiB"})).getFirst())
+                .startsWith(resident.substring(0, resident.indexOf(';')))
+                .isNotEqualTo(resident)
+                .doesNotContain("checksum 00000000");
     }
 
     @Test

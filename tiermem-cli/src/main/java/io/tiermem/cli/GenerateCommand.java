@@ -175,7 +175,8 @@ final class GenerateCommand implements Runnable {
 
     private Generator loadBaseline(TieredMemory headers, Path path) {
         if (ModelLocator.isGguf(path)) {
-            return new Generator.OnLlama(GgufModel.loadStock(library(headers, path), headers, path, false));
+            return new Generator.OnLlama(GgufModel.loadStock(library(headers, path), headers, path, false)
+                    .prepare(GgufModel::requireGenerator));
         }
         // Jlama's own reader does not name what is wrong with a file, and trusts a header of up to 1 GiB.
         ModelFiles.open(headers, path).close();

@@ -58,10 +58,15 @@ record ReplayPage(List<Request> trace, long blocks, Eviction policy, Replay.Resu
                 .map(size -> size == blocks && eviction == policy ? result : Replay.run(trace, size, eviction))
                 .map(each -> 100 * each.hitRate())
                 .toList();
+        return series(eviction, rates);
+    }
+
+    /** Returns a policy's curve, which has the same name and colour in every report. */
+    static Series series(Eviction eviction, List<Double> values) {
         return switch (eviction) {
-            case DEFAULT -> new Series("Default", Style.POINTS, 1, rates);
-            case LRU -> new Series("LRU", Style.POINTS, 2, rates);
-            case OPTIMAL -> new Series("Optimal", Style.POINTS, 3, rates);
+            case DEFAULT -> new Series("Default", Style.POINTS, 1, values);
+            case LRU -> new Series("LRU", Style.POINTS, 2, values);
+            case OPTIMAL -> new Series("Optimal", Style.POINTS, 3, values);
         };
     }
 

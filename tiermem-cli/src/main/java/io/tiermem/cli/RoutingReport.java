@@ -6,7 +6,6 @@ import io.tiermem.api.Sizes;
 import io.tiermem.cli.report.Chart;
 import io.tiermem.cli.report.Chart.Axis;
 import io.tiermem.cli.report.Chart.Series;
-import io.tiermem.cli.report.Chart.Style;
 import io.tiermem.cli.report.Page;
 import io.tiermem.cli.trace.Replay.Eviction;
 import io.tiermem.cli.trace.RoutingReplay;
@@ -52,10 +51,8 @@ record RoutingReport(Routing routing, long capacity, Eviction policy, RoutingRep
                 .boxed()
                 .toList();
         List<Series> curves = Stream.of(Eviction.values())
-                .map(each -> new Series(
-                        name(each),
-                        Style.POINTS,
-                        each.ordinal() + 1,
+                .map(each -> ReplayPage.series(
+                        each,
                         capacities.stream()
                                 .map(size ->
                                         RoutingReplay.run(routing, size, each).bytesReadPerToken() / MIB)

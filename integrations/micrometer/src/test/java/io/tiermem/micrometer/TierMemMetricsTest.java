@@ -11,12 +11,15 @@ import io.tiermem.api.KvCache;
 import io.tiermem.api.KvIdentity;
 import io.tiermem.api.KvSequence;
 import io.tiermem.api.Lease;
+import io.tiermem.api.Range;
 import io.tiermem.api.Region;
+import io.tiermem.api.SliceCache;
 import io.tiermem.api.Tenant;
 import io.tiermem.api.TieredMemory;
 import io.tiermem.sim.EmulatedMachine;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.List;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 
@@ -30,6 +33,23 @@ class TierMemMetricsTest {
     @AfterEach
     void close() {
         memory.close();
+    }
+
+    @Test
+    void aSliceCacheHasMeters() {
+        SliceCache cache = memory.sliceCache();
+        TierMemMetrics.ofSlices(cache, "rows").bindTo(registry);
+        List<Range> row = List.of(memory.map(machine.file(PAGE_SIZE)).slice(100, 512));
+        for (int i = 0; i < 3; i++) {
+            try (Lease lease = cache.lease(row)) {
+                assertThat(lease.segment().byteSize()).isEqualTo(512);
+            }
+        }
+        assertThat(value("slices.requested", "cache", "rows", "result", "hit")).isEqualTo(2);
+        assertThat(value("slices.requested", "cache", "rows", "result", "miss")).isEqualTo(1);
+        assertThat(value("slices.read", "cache", "rows")).isEqualTo(512);
+        assertThat(value("slices.cached", "cache", "rows")).isEqualTo(512);
+        assertThat(value("slices.stalled", "cache", "rows")).isPositive();
     }
 
     @Test

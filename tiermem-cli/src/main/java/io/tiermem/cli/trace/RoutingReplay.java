@@ -6,6 +6,7 @@ import io.tiermem.api.TierMemException.Reason;
 import io.tiermem.cli.trace.Replay.Eviction;
 import io.tiermem.core.slice.policy.Forecast;
 import io.tiermem.core.slice.policy.Usage;
+import io.tiermem.core.slice.policy.Victims;
 import io.tiermem.trace.Routing;
 import io.tiermem.trace.Routing.Choice;
 import io.tiermem.trace.Routing.Expert;
@@ -52,6 +53,7 @@ public final class RoutingReplay {
     }
 
     private final Forecast forecast = new Forecast();
+    private final Victims<Entry> victims = new Victims<>();
     private final List<Entry> cached = new ArrayList<>();
     private final Eviction eviction;
     private long free;
@@ -131,7 +133,7 @@ public final class RoutingReplay {
     private void load(Entry entry) {
         while (free < entry.byteSize) {
             Entry victim = eviction == Eviction.DEFAULT
-                    ? Objects.requireNonNull(forecast.cheapest(cached, this::worth))
+                    ? Objects.requireNonNull(victims.cheapest(cached, this::worth))
                     : Collections.min(cached, Comparator.comparingDouble(this::worth));
             cached.remove(victim);
             victim.cached = false;
@@ -143,7 +145,7 @@ public final class RoutingReplay {
     }
 
     private double worth(Entry entry) {
-        if (entry.held) {
+        if (entry.held || !entry.cached) {
             return Double.POSITIVE_INFINITY;
         }
         return switch (eviction) {
