@@ -2,6 +2,7 @@ package io.tiermem.cli;
 
 import io.tiermem.api.Sizes;
 import io.tiermem.api.Stats;
+import io.tiermem.api.Tier;
 import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
 import io.tiermem.api.TieredMemory;
@@ -130,7 +131,12 @@ final class GenerateCommand implements Runnable {
             throw new ParameterException(
                     spec.commandLine(), "GGUF models have no stored KV cache yet, so leave out --kv-dir and --pool");
         }
-        return new Generator.OnLlama(GgufModel.load(library(memory, path), memory, path));
+        return new Generator.OnLlama(
+                GgufModel.load(library(memory, path), memory, path).prepare(loaded -> {
+                    if (runtime.dram == null && memory.stats().budget(Tier.CXL) == 0) {
+                        DefaultBudget.raise(memory, loaded.byteSize(), DefaultBudget.available());
+                    }
+                }));
     }
 
     /** Checks the model first, so that a damaged one costs no build of the library. */
