@@ -33,6 +33,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class LlamaModelTest {
     static final int[] PROMPT = {1, 300, 400, 500};
@@ -176,6 +177,34 @@ class LlamaModelTest {
         assertThatThrownBy(() -> load(gguf -> gguf.put("qwen3moe.expert_used_count", 99)))
                 .isInstanceOf(TierMemException.class)
                 .hasMessageContaining("n_expert");
+    }
+
+    @Test
+    void aCharacterThatTheVocabularyLacksLeavesTheJvmAlive() throws IOException {
+        try (var model = load(LlamaModelTest::withoutByteTokens)) {
+            assertThatThrownBy(() -> model.encode("é"))
+                    .isInstanceOf(TierMemException.class)
+                    .hasMessageContaining("cannot tokenize");
+            assertThat(answer(model)).isNotEmpty();
+        }
+    }
+
+    static GgufWriter withoutByteTokens(GgufWriter gguf) {
+        String[] tokens =
+                IntStream.range(0, 1024).mapToObj(i -> i == 9 ? "a" : "w" + i).toArray(String[]::new);
+        return gguf.put("tokenizer.ggml.tokens", tokens).remove("tokenizer.ggml.token_type|tokenizer.chat_template");
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"gpt-4o", "deepseek-v3", "tekken"})
+    void aVeryLongWordDoesNotOverflowTheStack(String splitter) throws IOException {
+        try (var model = load(gguf -> withoutByteTokens(gguf)
+                .put("tokenizer.ggml.model", "gpt2")
+                .put("tokenizer.ggml.pre", splitter)
+                .put("tokenizer.ggml.add_bos_token", false)
+                .put("tokenizer.ggml.merges", new String[] {"w 1"}))) {
+            assertThat(model.encode("a".repeat(200_000))).hasSize(200_000);
+        }
     }
 
     @Test

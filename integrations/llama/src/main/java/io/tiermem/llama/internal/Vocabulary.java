@@ -12,6 +12,9 @@ import java.lang.foreign.MemorySegment;
 
 /** llama.cpp's tokenizer for one model. */
 final class Vocabulary {
+    /** Several tokenizers split text with {@code std::regex}, which recurses for each character of a word. */
+    private static final long STACK_PER_CHARACTER = 1024;
+
     private final Libllama library;
     private final long pointer;
 
@@ -35,7 +38,17 @@ final class Vocabulary {
 
     /** Returns the tokens of a text, in which special tokens may be spelled, with those that the model adds to any. */
     int[] tokenize(String text) {
-        byte[] bytes = text.getBytes(UTF_8);
+        return library.messages()
+                .run(
+                        () -> tokenize(text.getBytes(UTF_8)),
+                        text.length() * STACK_PER_CHARACTER,
+                        reason -> new TierMemException(
+                                Reason.BAD_INPUT,
+                                "llama.cpp cannot tokenize this text of " + text.length() + " characters: " + reason
+                                        + "; the text may be too long, or have a character that the model lacks"));
+    }
+
+    private int[] tokenize(byte[] bytes) {
         try (Arena arena = Arena.ofConfined()) {
             long address = arena.allocateFrom(JAVA_BYTE, bytes).address();
             int count = -(int) library.call("llama_tokenize", pointer, address, bytes.length, 0, 0, 1, 1);
