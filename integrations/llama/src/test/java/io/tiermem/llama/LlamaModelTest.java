@@ -208,6 +208,16 @@ class LlamaModelTest {
     }
 
     @Test
+    void anEmbeddingModelIsRefused() throws IOException {
+        assertThatThrownBy(() -> load(gguf -> gguf.put("qwen3moe.attention.causal", false)))
+                .hasMessageContaining("does not predict the next token");
+        try (var model = LlamaModel.load(memory, ModelKind.bert().write(file))) {
+            assertThatThrownBy(() -> model.generate(new int[600], 1, 0, 0, _ -> {}))
+                    .hasMessageContaining("gives embeddings");
+        }
+    }
+
+    @Test
     @SuppressWarnings("try") // Closing during a generation is one of the bad requests.
     void badRequestsAreRefused() {
         try (var model = LlamaModel.load(memory, file)) {

@@ -68,6 +68,26 @@ enum ModelKind {
                 .random(layer + "ffn_down" + suffix, Q4_K, 1024, WIDTH);
     }
 
+    /** Returns an embedding model, whose metadata does not say that it is one. */
+    static GgufWriter bert() {
+        GgufWriter gguf = SHAPE.describe("nomic-bert")
+                .remove("blk.*|output.*|.*expert.*")
+                .put("nomic-bert.attention.head_count_kv", 4)
+                .put("nomic-bert.attention.layer_norm_epsilon", 1e-6f)
+                .put("tokenizer.ggml.token_type_count", 2)
+                .random("token_types.weight", F32, WIDTH, 2);
+        Consumer<String> addNorm =
+                name -> gguf.ones(name + "_norm.weight", WIDTH).ones(name + "_norm.bias", WIDTH);
+        addNorm.accept("token_embd");
+        return eachLayer(gguf, layer -> {
+            gguf.random(layer + "attn_qkv.weight", Q4_K, WIDTH, 3 * WIDTH)
+                    .random(layer + "attn_output.weight", Q4_K, WIDTH, WIDTH);
+            addNorm.accept(layer + "attn_output");
+            addNorm.accept(layer + "layer_output");
+            addFeedForward(gguf, layer, ".weight");
+        });
+    }
+
     private static GgufWriter qwen2() {
         GgufWriter gguf = SHAPE.describe("qwen2moe");
         return eachLayer(gguf, layer -> {

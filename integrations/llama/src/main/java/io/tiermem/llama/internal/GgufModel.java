@@ -18,7 +18,9 @@ import io.tiermem.llama.internal.weights.TieredWeights;
 import io.tiermem.llama.internal.weights.WeightFeeder;
 import io.tiermem.models.ModelFiles;
 import java.io.IOException;
+import java.lang.foreign.Arena;
 import java.lang.foreign.FunctionDescriptor;
+import java.lang.foreign.MemorySegment;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayDeque;
@@ -103,9 +105,25 @@ public final class GgufModel implements AutoCloseable {
     public void requireGenerator() {
         if (!vocabulary.present()
                 || !library.test("llama_model_has_decoder", pointer)
-                || library.test("llama_model_is_diffusion", pointer)) {
+                || library.test("llama_model_is_diffusion", pointer)
+                || metadata(metadata("general.architecture") + ".attention.causal")
+                        .equals("false")) {
             throw badInput(files.files().getFirst()
                     + " has no tokenizer or does not predict the next token; use a model that generates text");
+        }
+    }
+
+    /** Returns a short value of the file's metadata as text, which is empty if it is missing. */
+    private String metadata(String key) {
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment value = arena.allocate(256);
+            library.call(
+                    "llama_model_meta_val_str",
+                    pointer,
+                    arena.allocateFrom(key).address(),
+                    value.address(),
+                    value.byteSize());
+            return value.getString(0);
         }
     }
 

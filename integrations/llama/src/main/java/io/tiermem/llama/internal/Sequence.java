@@ -71,6 +71,11 @@ public final class Sequence implements AutoCloseable {
                                 reason.contains("alloc") ? Reason.NO_CAPACITY : Reason.BAD_INPUT,
                                 "llama.cpp cannot run this model with a context of " + capacity + " tokens: " + reason
                                         + "; ask for fewer tokens, or use another export of the model"));
+        // Only a model that predicts tokens has a KV cache or a state. Any other would abort on a long prompt.
+        if (library.call("llama_get_memory", context) == 0) {
+            library.call("llama_free", context);
+            throw noNextToken();
+        }
         library.call("llama_attach_threadpool", context, pool.pointer(), pool.pointer());
     }
 
@@ -112,10 +117,14 @@ public final class Sequence implements AutoCloseable {
     private long logitsAddress() {
         long logits = library.call("llama_get_logits_ith", context, -1);
         if (logits == 0) {
-            throw new TierMemException(
-                    Reason.BAD_INPUT, "This model gives embeddings and no next token; use one that generates text");
+            throw noNextToken();
         }
         return logits;
+    }
+
+    private static TierMemException noNextToken() {
+        return new TierMemException(
+                Reason.BAD_INPUT, "This model gives embeddings and no next token; use one that generates text");
     }
 
     /** Returns the scores of the token after the last. */
