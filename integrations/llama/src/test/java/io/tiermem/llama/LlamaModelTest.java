@@ -103,6 +103,13 @@ class LlamaModelTest {
     }
 
     @Test
+    void aTinyTemperatureIsGreedy() {
+        try (var model = LlamaModel.load(memory, file)) {
+            assertThat(model.generate(PROMPT, 12, Float.MIN_VALUE, 0, _ -> {})).isEqualTo(answer(model));
+        }
+    }
+
+    @Test
     void aPromptReadsEachExpertOnceAndLeavesThoseOfDecoding() {
         try (var model = LlamaModel.load(memory, file)) {
             model.generate(new int[] {300}, 1, 0, 0, _ -> {});

@@ -41,6 +41,9 @@ import org.jspecify.annotations.Nullable;
 
 /** A GGUF model that llama.cpp has loaded, with its weights in tiered memory or, as a baseline, in its own mapping. */
 public final class GgufModel implements AutoCloseable {
+    /** Anything lower is greedy, since dividing the logits by it could overflow. */
+    private static final float LEAST_TEMPERATURE = 1e-20f;
+
     private final Libllama library;
     private final ModelFiles files;
     private final long pointer;
@@ -227,7 +230,7 @@ public final class GgufModel implements AutoCloseable {
     }
 
     private long newSampler(float temperature, long seed) {
-        if (temperature == 0) {
+        if (temperature < LEAST_TEMPERATURE) {
             return library.call("llama_sampler_init_greedy");
         }
         long chain = library.call("llama_sampler_chain_init", 1); // Its one parameter turns timing off.
