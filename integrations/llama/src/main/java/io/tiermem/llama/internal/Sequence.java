@@ -16,6 +16,7 @@ import io.tiermem.llama.internal.ffi.ThreadPool;
 import java.lang.foreign.Arena;
 import java.lang.foreign.FunctionDescriptor;
 import java.lang.foreign.MemorySegment;
+import java.lang.ref.Reference;
 import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
@@ -143,6 +144,7 @@ public final class Sequence implements AutoCloseable {
     @Override
     public void close() {
         library.call("llama_free", context);
+        Reference.reachabilityFence(arena); // It owns the callback that the context has used until now.
         onClose.run();
     }
 }
