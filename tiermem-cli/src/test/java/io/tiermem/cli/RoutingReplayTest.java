@@ -71,6 +71,7 @@ class RoutingReplayTest {
     static Stream<Arguments> spellings() {
         return Stream.of(
                 Arguments.of("\uFEFFToken,Layer,Expert,Bytes\r\n", "%d,%d,0,1000000\r\n"),
+                Arguments.of("# " + HEADER, "%d,%d,0.000000000000000000e+00,1.000000000000000000e+06\n"),
                 Arguments.of("A title\n\ntoken;layer;expert;bytes\n", "%d;%d;0;1.000.000\n;;;\n"),
                 Arguments.of("bytes\tnote\ttoken\tlayer\texpert\n", "1000000.0\tx\t%d\t%d\t0\n"),
                 Arguments.of("\"token\", \"layer\", \"expert\", \"bytes\"\n", "%d, %d, 0, \"1,000,000\"\n"));
@@ -91,6 +92,7 @@ class RoutingReplayTest {
         replay(loop("%d,%d,0,1\n"), "--dram", "1G").assertFails(1, "no header");
         replay(HEADER + "0,0,0,1\n", "--dram", "1G").assertFails(1, "only 1 tokens");
         replay(good + "20,0,1,1.234\n", "--dram", "1G").assertFails(1, "line 62", "'1.234'");
+        replay(good + "20,0,1,3.06E+06\n", "--dram", "1G").assertFails(1, "line 62", "plain digits");
         replay(good + "20,0,0,5\n", "--dram", "1G").assertFails(1, "line 62", "one size");
         replay(good + "3,0,0,1000000\n", "--dram", "1G").assertFails(1, "line 62", "sort the rows");
     }

@@ -36,6 +36,8 @@ public final class RoutingFile {
 
     private static final Pattern WHOLE = Pattern.compile("\\+?\\d{1,18}(?:[.,]0{1,2}|\\.0{4,})?");
 
+    private static final Pattern SCIENTIFIC = Pattern.compile("\\d(?:\\.\\d{1,30})?[eE]\\+?\\d{1,2}");
+
     private final Path path;
     private final List<Choice> choices = new ArrayList<>();
     private final Map<List<Integer>, Expert> experts = new HashMap<>();
@@ -108,7 +110,7 @@ public final class RoutingFile {
 
     private static List<String> names(List<String> cells) {
         return cells.stream()
-                .map(cell -> cell.replaceAll("[\"\uFEFF\u00a0]", "").strip().toLowerCase(Locale.ROOT))
+                .map(cell -> cell.replaceAll("[#\"\uFEFF\u00a0]", "").strip().toLowerCase(Locale.ROOT))
                 .toList();
     }
 
@@ -160,10 +162,19 @@ public final class RoutingFile {
         return WHOLE.matcher(cell).matches();
     }
 
+    /** NumPy writes every digit before the exponent. A spreadsheet's 3.06E+06 has lost some, and stays as it is. */
+    private static String withoutExponent(String cell) {
+        if (!SCIENTIFIC.matcher(cell).matches()) {
+            return cell;
+        }
+        var value = new BigDecimal(cell);
+        return value.scale() < 0 ? cell : value.stripTrailingZeros().toPlainString();
+    }
+
     private long number(List<String> cells, String column, long most) {
         int index = header.indexOf(column);
         String cell = index < cells.size() ? cells.get(index).strip() : "";
-        String digits = GROUPED.matcher(cell).matches() ? cell.replaceAll("\\D", "") : cell;
+        String digits = GROUPED.matcher(cell).matches() ? cell.replaceAll("\\D", "") : withoutExponent(cell);
         if (isNumber(digits)) {
             long value = new BigDecimal(digits.replace(',', '.')).longValue();
             if (value <= most) {
