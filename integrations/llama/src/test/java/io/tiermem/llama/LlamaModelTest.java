@@ -225,6 +225,17 @@ class LlamaModelTest {
     }
 
     @Test
+    void denseWeightsStreamWhenAllocationsLeaveNoRoomForThem() throws IOException {
+        memory.resize(Tier.DRAM, 64 << 20);
+        try (var model = LlamaModel.load(memory, ModelKind.DENSE.write(folder))) {
+            int[] expected = answer(model);
+            try (var _ = memory.allocate(48 << 20)) {
+                assertThat(answer(model)).isEqualTo(expected);
+            }
+        }
+    }
+
+    @Test
     @SuppressWarnings("try") // Closing during a generation is one of the bad requests.
     void badRequestsAreRefused() {
         try (var model = LlamaModel.load(memory, file)) {

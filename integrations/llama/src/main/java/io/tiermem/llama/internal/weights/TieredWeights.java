@@ -84,6 +84,18 @@ public final class TieredWeights implements AutoCloseable {
         boolean stream = layout.residentFootprint + layout.sliceFootprint > budget;
         long left = budget - (stream ? layout.streamedFootprint : layout.residentFootprint);
         int room = Math.clamp(left / layout.sliceFootprint, 1, Integer.MAX_VALUE);
+        try {
+            return open(pool, stream, room);
+        } catch (TierMemException e) {
+            if (stream || e.reason() != Reason.NO_CAPACITY) {
+                throw e;
+            }
+            // Allocations hold a part of the budget that the counters do not show, so take as little as can be.
+            return open(pool, true, 1);
+        }
+    }
+
+    private WeightFeeder open(ThreadPool pool, boolean stream, int room) {
         var dense = new DenseWeights(memory, denseCache, layout, stream);
         return new WeightFeeder(library, this, dense, new SideGraph(library, pool), room);
     }
