@@ -25,7 +25,8 @@ final class DefaultBudget {
 
     /** Raises the budget as far as a model needs and the available memory allows. */
     static void raise(TieredMemory memory, long modelBytes, long available) {
-        long budget = Math.min(modelBytes + modelBytes / PADDING_SHARE, available - Math.max(LEAST_LEFT, available / 4));
+        long budget =
+                Math.min(modelBytes + modelBytes / PADDING_SHARE, available - Math.max(LEAST_LEFT, available / 4));
         if (budget > memory.stats().budget(Tier.DRAM)) {
             memory.resize(Tier.DRAM, budget);
         }

@@ -131,8 +131,8 @@ final class GenerateCommand implements Runnable {
             throw new ParameterException(
                     spec.commandLine(), "GGUF models have no stored KV cache yet, so leave out --kv-dir and --pool");
         }
-        return new Generator.OnLlama(
-                GgufModel.load(library(memory, path), memory, path).prepare(loaded -> {
+        return new Generator.OnLlama(GgufModel.load(library(memory, path), memory, path)
+                .prepare(loaded -> {
                     if (runtime.dram == null && memory.stats().budget(Tier.CXL) == 0) {
                         DefaultBudget.raise(memory, loaded.byteSize(), DefaultBudget.available());
                     }

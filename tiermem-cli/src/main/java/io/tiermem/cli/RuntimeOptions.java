@@ -12,7 +12,8 @@ final class RuntimeOptions {
             names = "--dram",
             paramLabel = "SIZE",
             converter = Values.Size.class,
-            description = "The DRAM budget, such as 160MiB or 8G. Default: half of the memory, or more for a large GGUF model.")
+            description =
+                    "The DRAM budget, such as 160MiB or 8G. Default: half of the memory, or more for a large GGUF model.")
     @Nullable
     Long dram;
 
