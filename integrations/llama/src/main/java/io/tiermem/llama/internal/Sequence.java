@@ -143,8 +143,11 @@ public final class Sequence implements AutoCloseable {
 
     @Override
     public void close() {
-        library.call("llama_free", context);
-        Reference.reachabilityFence(arena); // It owns the callback that the context has used until now.
+        try {
+            library.call("llama_free", context);
+        } finally {
+            Reference.reachabilityFence(arena); // It owns the callback that the context has used until now.
+        }
         onClose.run();
     }
 }
