@@ -22,7 +22,7 @@ module io.tiermem.bench {
     requires lettuce.core;
     requires rocksdbjni;
 
-    uses io.tiermem.api.spi.Pool.Provider;
+    uses io.tiermem.api.extension.Pool.Provider;
 
     opens io.tiermem.bench to
             com.fasterxml.jackson.databind,

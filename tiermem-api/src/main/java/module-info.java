@@ -6,6 +6,7 @@ module io.tiermem.api {
     requires static transitive org.jspecify;
 
     exports io.tiermem.api;
+    exports io.tiermem.api.extension;
     exports io.tiermem.api.spi to
             io.tiermem.bench,
             io.tiermem.core,

@@ -19,5 +19,5 @@ module io.tiermem.core {
             io.tiermem.bench,
             io.tiermem.cli;
 
-    uses io.tiermem.api.spi.Pool.Provider;
+    uses io.tiermem.api.extension.Pool.Provider;
 }

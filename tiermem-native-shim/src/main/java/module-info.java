@@ -13,6 +13,6 @@ module io.tiermem.shim {
     exports io.tiermem.shim.cuda to
             io.tiermem.cli;
 
-    provides io.tiermem.api.spi.Pool.Provider with
+    provides io.tiermem.api.extension.Pool.Provider with
             io.tiermem.shim.SharedPoolProvider;
 }

@@ -13,6 +13,6 @@ module io.tiermem.valkey {
     requires io.tiermem.api;
     requires lettuce.core;
 
-    provides io.tiermem.api.spi.Pool.Provider with
+    provides io.tiermem.api.extension.Pool.Provider with
             io.tiermem.valkey.ValkeyProvider;
 }

@@ -2,8 +2,8 @@ package io.tiermem.bench;
 
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
-import io.tiermem.api.spi.BlockKey;
-import io.tiermem.api.spi.Pool;
+import io.tiermem.api.extension.BlockKey;
+import io.tiermem.api.extension.Pool;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.List;

@@ -1,4 +1,7 @@
 package io.tiermem.api;
+import java.util.function.Supplier;
+import io.tiermem.api.extension.EvictionPolicy;
+import io.tiermem.api.extension.Pool;
 
 import java.nio.file.Path;
 import java.time.Duration;
@@ -41,12 +44,22 @@ public interface KvCache extends AutoCloseable {
          */
         Builder pool(String uri);
 
+        /** Shares committed blocks through a pool of your own. {@link #build} opens it, and the cache closes it. */
+        Builder pool(Supplier<? extends Pool> pool);
+
+        /** Replaces the default eviction policy. The cache makes one for its memory, and one for its folder. */
+        Builder eviction(Supplier<? extends EvictionPolicy> policy);
+
         /** Drops a block that no sequence has used for this long. By default blocks do not expire. */
         Builder expireAfter(Duration idle);
 
         /**
          * Sets how long {@link #open} waits for the folder and the pool. What has not arrived by then is a miss. The
          * default is 2 seconds.
+         *
+         * <p>A longer deadline says that hits matter more than time, as in a bulk load. A request then also waits, up
+         * to the deadline, for the folder to store earlier blocks. Otherwise writes that the folder cannot keep up with
+         * are {@linkplain KvStats#shedWrites shed}.
          */
         Builder deadline(Duration deadline);
 
@@ -96,10 +109,12 @@ public interface KvCache extends AutoCloseable {
     void delete(String tenant);
 
     /**
-     * Waits until the blocks committed so far are durable in the folder, as far as its quota and the write budget admit
-     * them, and have been offered to the pool.
+     * Waits until every block committed so far is durable in the folder, and has been offered to the pool. Only a block
+     * that a quota, expiry or {@link #delete} has removed may be missing.
      *
-     * @throws TierMemException if the folder failed or was too slow; the cache works on
+     * @throws TierMemException if the folder stalls, or if blocks were lost; the message says how many and why. The
+     *     cache works on, and the other blocks are durable. A loss is reported until the block has been stored after
+     *     all, or the folder has taken a quota's worth of later blocks
      */
     void flush();
 

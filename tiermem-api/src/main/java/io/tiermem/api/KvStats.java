@@ -14,6 +14,11 @@ public interface KvStats {
     /** Returns how many blocks were written to the folder. */
     long folderWrites();
 
+    /** Returns how many blocks left memory before they were written, because the folder was too slow or failing. */
+    default long shedWrites() {
+        return 0;
+    }
+
     /** Returns how many blocks were read from the pool. */
     long poolReads();
 

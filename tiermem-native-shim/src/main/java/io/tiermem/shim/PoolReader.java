@@ -1,6 +1,6 @@
 package io.tiermem.shim;
 
-import io.tiermem.api.spi.BlockKey;
+import io.tiermem.api.extension.BlockKey;
 import io.tiermem.shim.PoolSlots.Entry;
 import java.lang.foreign.MemorySegment;
 import java.util.List;

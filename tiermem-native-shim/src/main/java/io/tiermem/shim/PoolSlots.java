@@ -2,7 +2,7 @@ package io.tiermem.shim;
 
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
-import io.tiermem.api.spi.BlockKey;
+import io.tiermem.api.extension.BlockKey;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
 import java.time.Instant;

@@ -2,7 +2,7 @@ package io.tiermem.shim;
 
 import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
-import io.tiermem.api.spi.BlockKey;
+import io.tiermem.api.extension.BlockKey;
 import io.tiermem.shim.PoolSlots.Entry;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;

@@ -1,6 +1,6 @@
 package io.tiermem.shim;
 
-import io.tiermem.api.spi.Pool;
+import io.tiermem.api.extension.Pool;
 
 /** Opens pools in shared memory: {@code shm:}, {@code file:} and {@code dax:}. */
 public final class SharedPoolProvider implements Pool.Provider {

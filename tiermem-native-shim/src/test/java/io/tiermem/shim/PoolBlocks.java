@@ -3,8 +3,8 @@ package io.tiermem.shim;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.tiermem.api.spi.BlockKey;
-import io.tiermem.api.spi.Pool;
+import io.tiermem.api.extension.BlockKey;
+import io.tiermem.api.extension.Pool;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.nio.file.Path;

@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.tiermem.api.TierMemException;
-import io.tiermem.api.spi.Pool;
+import io.tiermem.api.extension.Pool;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.RandomAccessFile;

@@ -8,7 +8,7 @@ import io.tiermem.api.KvIdentity;
 import io.tiermem.api.KvSequence;
 import io.tiermem.api.Lease;
 import io.tiermem.api.Tenant;
-import io.tiermem.core.kv.KvBuilder;
+
 import java.lang.foreign.MemorySegment;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -72,7 +72,7 @@ final class Conversations {
     }
 
     private KvCache build(boolean folder, boolean pooled, long quota) {
-        var builder = (KvBuilder) owner.kvCache(BLOCK_TOKENS, (long) BLOCK_TOKENS * tokenBytes)
+        var builder = owner.kvCache(BLOCK_TOKENS, (long) BLOCK_TOKENS * tokenBytes)
                 .memory(6 * PAGE + "B")
                 .deadline(Duration.ofMillis(1));
         builder = folder ? builder.folder(Path.of("kv"), quota + "B") : builder;

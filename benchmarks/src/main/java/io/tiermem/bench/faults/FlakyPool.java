@@ -3,8 +3,8 @@ package io.tiermem.bench.faults;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 
 import io.tiermem.api.TierMemException;
-import io.tiermem.api.spi.BlockKey;
-import io.tiermem.api.spi.Pool;
+import io.tiermem.api.extension.BlockKey;
+import io.tiermem.api.extension.Pool;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
 import java.util.ArrayList;

@@ -99,6 +99,7 @@ public final class TierMemMetrics {
             meters.counter("kv.requested", BLOCKS, "Whole blocks that sequences asked for", KvStats::requested);
             meters.counter("kv.hits", BLOCKS, "Requested blocks that were found", KvStats::hits);
             meters.counter("kv.errors", null, "Failures of the folder or the pool", KvStats::errors);
+            meters.counter("kv.shed", BLOCKS, "Blocks evicted before the folder had them", KvStats::shedWrites);
             meters.gauge("kv.pinned", BLOCKS, "Memory that sequences, leases and transfers hold", KvStats::pinned);
             meters.with("store", "memory").gauge("kv.cached", BLOCKS, "Cached blocks", KvStats::inMemory);
             var folder = meters.with("store", "folder");

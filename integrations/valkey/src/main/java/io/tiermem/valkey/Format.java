@@ -5,7 +5,7 @@ import static java.nio.charset.StandardCharsets.US_ASCII;
 import io.lettuce.core.codec.CRC16;
 import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
-import io.tiermem.api.spi.BlockKey;
+import io.tiermem.api.extension.BlockKey;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.security.MessageDigest;

@@ -1,7 +1,7 @@
 package io.tiermem.valkey;
 
 import io.lettuce.core.protocol.CommandType;
-import io.tiermem.api.spi.BlockKey;
+import io.tiermem.api.extension.BlockKey;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;

@@ -1,8 +1,8 @@
 package io.tiermem.valkey;
 
 import io.tiermem.api.TierMemException.Reason;
-import io.tiermem.api.spi.BlockKey;
-import io.tiermem.api.spi.Pool;
+import io.tiermem.api.extension.BlockKey;
+import io.tiermem.api.extension.Pool;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
 import java.util.List;

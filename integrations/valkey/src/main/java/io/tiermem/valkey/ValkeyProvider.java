@@ -1,6 +1,6 @@
 package io.tiermem.valkey;
 
-import io.tiermem.api.spi.Pool;
+import io.tiermem.api.extension.Pool;
 
 /** Opens pools on Valkey or Redis. It is public only for {@link java.util.ServiceLoader}. */
 public final class ValkeyProvider implements Pool.Provider {

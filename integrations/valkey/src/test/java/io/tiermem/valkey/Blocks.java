@@ -5,8 +5,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.catchThrowable;
 
 import io.tiermem.api.TierMemException;
-import io.tiermem.api.spi.BlockKey;
-import io.tiermem.api.spi.Pool;
+import io.tiermem.api.extension.BlockKey;
+import io.tiermem.api.extension.Pool;
 import io.tiermem.valkey.servers.LocalServer;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;

@@ -7,7 +7,7 @@ import static io.tiermem.valkey.Blocks.key;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.lettuce.core.cluster.SlotHash;
-import io.tiermem.api.spi.BlockKey;
+import io.tiermem.api.extension.BlockKey;
 import io.tiermem.valkey.servers.LocalCluster;
 import io.tiermem.valkey.servers.LocalServer;
 import java.io.IOException;

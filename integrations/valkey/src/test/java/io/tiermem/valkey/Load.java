@@ -3,7 +3,7 @@ package io.tiermem.valkey;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.tiermem.api.TierMemException;
-import io.tiermem.api.spi.BlockKey;
+import io.tiermem.api.extension.BlockKey;
 import io.tiermem.valkey.servers.LocalServer;
 import java.util.List;
 import java.util.Queue;

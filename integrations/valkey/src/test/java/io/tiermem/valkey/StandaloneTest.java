@@ -10,7 +10,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import com.sun.management.ThreadMXBean;
 import io.tiermem.api.TierMemException.Reason;
-import io.tiermem.api.spi.BlockKey;
+import io.tiermem.api.extension.BlockKey;
 import io.tiermem.valkey.servers.LocalServer;
 import io.tiermem.valkey.servers.SlowLink;
 import java.io.IOException;

@@ -5,7 +5,7 @@ import io.tiermem.api.KvIdentity;
 import io.tiermem.api.KvSequence;
 import io.tiermem.api.KvStats;
 import io.tiermem.api.TierMemException;
-import io.tiermem.api.spi.BlockKey;
+import io.tiermem.api.extension.BlockKey;
 import io.tiermem.core.page.Slice;
 import java.util.ArrayList;
 import java.util.List;

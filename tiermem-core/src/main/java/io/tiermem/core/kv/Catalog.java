@@ -1,6 +1,6 @@
 package io.tiermem.core.kv;
 
-import io.tiermem.api.spi.BlockKey;
+import io.tiermem.api.extension.BlockKey;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 

@@ -1,6 +1,7 @@
 package io.tiermem.core.kv;
+import io.tiermem.core.kv.policy.Policy;
 
-import io.tiermem.api.spi.BlockKey;
+import io.tiermem.api.extension.BlockKey;
 import io.tiermem.api.spi.Folder;
 import io.tiermem.core.kv.Loads.Load;
 import io.tiermem.core.kv.Slots.Slot;
@@ -38,10 +39,10 @@ final class Disk implements Source {
     /** Whether a read has missed its deadline, and none has ended since. */
     private boolean stuck;
 
-    Disk(Parts parts, BlockFiles files) {
+    Disk(Parts parts, BlockFiles files, Policy<BlockKey> policy) {
         this.parts = parts;
         this.files = files;
-        slots = new Slots(files.capacity, parts.catalog::leftALevel);
+        slots = new Slots(policy, parts.catalog::leftALevel);
         backlog = new Backlog(parts.memory);
         upkeep = new Upkeep(parts, files, slots);
         writes = new WriteBehind(parts, this, files, slots, backlog, upkeep);

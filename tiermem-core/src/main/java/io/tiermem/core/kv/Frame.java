@@ -1,6 +1,6 @@
 package io.tiermem.core.kv;
 
-import io.tiermem.api.spi.BlockKey;
+import io.tiermem.api.extension.BlockKey;
 import io.tiermem.core.page.Access;
 import io.tiermem.core.page.Slice;
 import java.lang.foreign.Arena;

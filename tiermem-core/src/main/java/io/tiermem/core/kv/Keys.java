@@ -1,7 +1,7 @@
 package io.tiermem.core.kv;
 
 import io.tiermem.api.KvIdentity;
-import io.tiermem.api.spi.BlockKey;
+import io.tiermem.api.extension.BlockKey;
 import java.nio.ByteBuffer;
 import java.security.MessageDigest;
 import java.security.NoSuchAlgorithmException;

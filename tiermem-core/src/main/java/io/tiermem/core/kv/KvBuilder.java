@@ -1,11 +1,16 @@
 package io.tiermem.core.kv;
+import io.tiermem.api.extension.BlockKey;
+import io.tiermem.api.extension.EvictionPolicy;
+import io.tiermem.core.kv.policy.Policy;
+import io.tiermem.core.kv.policy.UserPolicy;
+import java.util.function.IntFunction;
 
 import io.tiermem.api.KvCache;
 import io.tiermem.api.Sizes;
 import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
 import io.tiermem.api.spi.Folder;
-import io.tiermem.api.spi.Pool;
+import io.tiermem.api.extension.Pool;
 import io.tiermem.core.kv.store.BlockFiles;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -31,7 +36,8 @@ public final class KvBuilder implements KvCache.Builder {
     private long memory = -1;
     private @Nullable Path folder;
     private long quota;
-    private @Nullable Supplier<Pool> pool;
+    private @Nullable Supplier<? extends Pool> pool;
+    private IntFunction<Policy<BlockKey>> policies = Policy::create;
     private @Nullable Duration lifetime;
     private Duration deadline = Duration.ofSeconds(2);
 
@@ -72,8 +78,14 @@ public final class KvBuilder implements KvCache.Builder {
                 + " among the dependencies");
     }
 
-    /** Sets a pool that has no URI, for tests and the simulation. */
-    public KvBuilder pool(Supplier<Pool> pool) {
+    @Override
+    public KvBuilder eviction(Supplier<? extends EvictionPolicy> policy) {
+        policies = _ -> new UserPolicy(policy.get());
+        return this;
+    }
+
+    @Override
+    public KvBuilder pool(Supplier<? extends Pool> pool) {
         this.pool = pool;
         return this;
     }
@@ -99,12 +111,12 @@ public final class KvBuilder implements KvCache.Builder {
     @Override
     public KvCache build() {
         long lifetimeMillis = lifetime == null ? FOREVER : Math.min(FOREVER, TimeUnit.MILLISECONDS.convert(lifetime));
-        var parts = new Parts(host, keys, frames(), TimeUnit.NANOSECONDS.convert(deadline), lifetimeMillis);
+        var parts = new Parts(host, keys, frames(), TimeUnit.NANOSECONDS.convert(deadline), lifetimeMillis, policies);
         var cache = new BlockCache(parts);
         try {
             if (folder != null) {
                 var files = BlockFiles.open(host.platform(), folder, keys.blockBytes(), quota);
-                parts.disk = new Disk(parts, files);
+                parts.disk = new Disk(parts, files, policies.apply(files.capacity));
                 parts.disk.recover();
             }
             if (pool != null) {

@@ -1,6 +1,7 @@
 package io.tiermem.core.kv;
+import io.tiermem.core.kv.policy.Policy;
 
-import io.tiermem.api.spi.BlockKey;
+import io.tiermem.api.extension.BlockKey;
 import io.tiermem.core.page.Slice;
 import java.util.List;
 import java.util.Objects;
@@ -19,10 +20,10 @@ final class Memory {
     /** Counts the events that can let a waiting sequence in: a frame's last release, and a newly cached block. */
     long openings;
 
-    Memory(Frames frames, BiConsumer<BlockKey, Frame> onRemoval) {
+    Memory(Frames frames, Policy<BlockKey> policy, BiConsumer<BlockKey, Frame> onRemoval) {
         this.frames = frames;
         this.onRemoval = onRemoval;
-        level = Level.create(frames.capacity, BlockKey::word0);
+        level = Level.create(policy, BlockKey::word0);
     }
 
     @Nullable

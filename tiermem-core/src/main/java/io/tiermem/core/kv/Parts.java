@@ -1,4 +1,7 @@
 package io.tiermem.core.kv;
+import io.tiermem.api.extension.BlockKey;
+import io.tiermem.core.kv.policy.Policy;
+import java.util.function.IntFunction;
 
 import io.tiermem.api.Lease;
 import io.tiermem.api.TierMemException;
@@ -61,14 +64,14 @@ final class Parts {
 
     private final Watches watches = new Watches();
 
-    Parts(Host host, Keys keys, Frames frames, long deadlineNanos, long lifetimeMillis) {
+    Parts(Host host, Keys keys, Frames frames, long deadlineNanos, long lifetimeMillis, IntFunction<Policy<BlockKey>> policies) {
         this.host = host;
         this.keys = keys;
         this.deadlineNanos = deadlineNanos;
         platform = host.platform();
         monitor = new Monitor(this::step, this::soon);
         catalog = new Catalog(this, lifetimeMillis);
-        memory = new Memory(frames, catalog::leftMemory);
+        memory = new Memory(frames, policies.apply(frames.capacity), catalog::leftMemory);
     }
 
     private void step() {

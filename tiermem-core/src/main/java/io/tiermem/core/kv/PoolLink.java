@@ -2,8 +2,8 @@ package io.tiermem.core.kv;
 
 import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
-import io.tiermem.api.spi.BlockKey;
-import io.tiermem.api.spi.Pool;
+import io.tiermem.api.extension.BlockKey;
+import io.tiermem.api.extension.Pool;
 import io.tiermem.core.kv.Loads.Load;
 import io.tiermem.core.page.Access;
 import java.time.Duration;

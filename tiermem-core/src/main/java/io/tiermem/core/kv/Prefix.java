@@ -1,6 +1,6 @@
 package io.tiermem.core.kv;
 
-import io.tiermem.api.spi.BlockKey;
+import io.tiermem.api.extension.BlockKey;
 import io.tiermem.core.kv.Loads.Load;
 import java.util.ArrayList;
 import java.util.List;

@@ -2,7 +2,7 @@ package io.tiermem.core.kv;
 
 import io.tiermem.api.KvSequence;
 import io.tiermem.api.Range;
-import io.tiermem.api.spi.BlockKey;
+import io.tiermem.api.extension.BlockKey;
 import io.tiermem.core.page.Access;
 import java.util.ArrayList;
 import java.util.Arrays;

@@ -1,6 +1,7 @@
 package io.tiermem.core.kv;
+import io.tiermem.core.kv.policy.Policy;
 
-import io.tiermem.api.spi.BlockKey;
+import io.tiermem.api.extension.BlockKey;
 import io.tiermem.core.kv.store.Entry;
 import java.util.ArrayList;
 import java.util.BitSet;
@@ -45,9 +46,9 @@ final class Slots {
     /** The slots in use that may hold the bytes of a block that is gone: those being written, and dropped ones. */
     private final Set<Slot> unsettled = new HashSet<>();
 
-    Slots(int capacity, Consumer<BlockKey> onRemoval) {
+    Slots(Policy<BlockKey> policy, Consumer<BlockKey> onRemoval) {
         this.onRemoval = onRemoval;
-        level = Level.create(capacity, BlockKey::word0);
+        level = Level.create(policy, BlockKey::word0);
     }
 
     int size() {

@@ -2,7 +2,7 @@ package io.tiermem.core.kv;
 
 import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
-import io.tiermem.api.spi.BlockKey;
+import io.tiermem.api.extension.BlockKey;
 import io.tiermem.api.spi.Folder;
 import io.tiermem.core.kv.Slots.Slot;
 import io.tiermem.core.kv.store.BlockFiles;

@@ -1,4 +1,4 @@
-package io.tiermem.api.spi;
+package io.tiermem.api.extension;
 
 import java.nio.ByteBuffer;
 
