@@ -9,9 +9,6 @@ module io.tiermem.core {
     requires static jdk.jfr;
 
     exports io.tiermem;
-    exports io.tiermem.core.kv to
-            io.tiermem.bench,
-            io.tiermem.cli;
     exports io.tiermem.core.kv.policy to
             io.tiermem.bench,
             io.tiermem.cli;

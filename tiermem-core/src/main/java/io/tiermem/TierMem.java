@@ -9,8 +9,8 @@ import io.tiermem.api.spi.FrameStore;
 import io.tiermem.api.spi.Machine;
 import io.tiermem.api.spi.Platform;
 import io.tiermem.api.spi.Settings;
-import io.tiermem.core.MemoryRuntime;
 import io.tiermem.core.Options;
+import io.tiermem.core.RuntimeCore;
 import io.tiermem.shim.LinuxPlatform;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -187,7 +187,7 @@ public final class TierMem {
         try {
             FrameStore far = platform.cxl();
             long wholeCxl = far == null ? 0 : far.capacity() * platform.pageSize();
-            return MemoryRuntime.start(
+            return RuntimeCore.start(
                     platform,
                     new Options(
                             hbm,

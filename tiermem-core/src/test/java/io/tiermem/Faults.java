@@ -1,4 +1,6 @@
 package io.tiermem;
+import io.tiermem.core.sync.Monitor;
+import java.util.Set;
 
 import io.tiermem.api.spi.Drive;
 import io.tiermem.api.spi.Folder;
@@ -18,8 +20,14 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.BiFunction;
 import java.util.function.Function;
 
-/** Wraps a machine so that a test can step in before any call of its platform or of its spaces. */
+/**
+ * Wraps a machine so that a test can step in before any call of its platform or of its spaces. It also fails any call
+ * that may reach the kernel while the core holds a lock.
+ */
 final class Faults implements Machine {
+    private static final Set<String> FIT_FOR_A_LOCK = Set.of(
+            "nanoTime", "currentTimeMillis", "pageSize", "byteSize", "tier", "name", "devices", "emulated", "equals", "hashCode", "toString");
+
     private final Machine machine;
     private boolean stores;
     private final Map<String, BiFunction<Object, Object[], Object>> hooks = new ConcurrentHashMap<>();
@@ -66,6 +74,9 @@ final class Faults implements Machine {
 
     private Object wrap(Class<?> type, Object target) {
         Object proxy = Proxy.newProxyInstance(type.getClassLoader(), new Class<?>[] {type}, (_, method, arguments) -> {
+            if (Monitor.anyHeld() && !FIT_FOR_A_LOCK.contains(method.getName())) {
+                throw new AssertionError(method + " was called under a lock");
+            }
             Object instead =
                     hooks.getOrDefault(method.getName(), (_, _) -> null).apply(target, arguments);
             if (instead != null) {

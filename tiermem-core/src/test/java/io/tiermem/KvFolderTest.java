@@ -319,8 +319,8 @@ class KvFolderTest {
         memory = runtime().writesPerDay("4MiB").build();
         try (KvEngine engine = engine(400)) {
             IntStream.range(0, 10).forEach(topic -> engine.serve(topic, 20));
-            engine.cache().flush();
-            assertThat(engine.cache().stats().folderWrites()).isEqualTo((4 << 20) / BLOCK);
+            assertFails(engine.cache()::flush, Reason.NO_CAPACITY, "136 KV blocks", "writesPerDay");
+assertThat(engine.cache().stats().folderWrites()).isEqualTo((4 << 20) / BLOCK);
         }
     }
 
@@ -381,5 +381,21 @@ class KvFolderTest {
             }
         }
         assertThat(hits).isBetween(80, 79 * 7);
+    }
+
+    @Test
+    void aFlushReportsADeletedFolder() throws IOException {
+        try (KvEngine engine = engine(50)) {
+            engine.serve(1, 8);
+            engine.cache().flush();
+            for (Path file : files(folder)) {
+                Files.delete(file);
+            }
+            Files.delete(folder);
+            engine.serve(2, 8);
+            assertFails(engine.cache()::flush, Reason.FILE_CHANGED, "16 KV blocks", "deleted");
+            assertFails(engine.cache()::flush, Reason.FILE_CHANGED, "16 KV blocks", "deleted");
+            assertThat(engine.serve(1, 8)).isEqualTo(8);
+        }
     }
 }

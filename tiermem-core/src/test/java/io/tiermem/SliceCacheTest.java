@@ -205,4 +205,11 @@ class SliceCacheTest extends SliceRig {
         assertThat(pass(0, 30)).isZero();
         assertThat(memory.stats().bytesWritten(Tier.CXL)).isGreaterThan(BUDGET / 2);
     }
+
+    @Test
+    void aSetThatIsTooLargeIsRefusedWhileAnAllocatorIsOpen() {
+        try (var _ = memory.allocator("idle")) {
+            LeaseTest.assertFails(() -> cache.lease(experts(0, 40)), Reason.NO_CAPACITY, "the minimum is");
+        }
+    }
 }

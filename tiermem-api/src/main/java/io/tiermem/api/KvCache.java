@@ -1,10 +1,10 @@
 package io.tiermem.api;
-import java.util.function.Supplier;
+
 import io.tiermem.api.extension.EvictionPolicy;
 import io.tiermem.api.extension.Pool;
-
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.function.Supplier;
 
 /**
  * A prefix cache for attention keys and values, in blocks of a fixed number of tokens. It may miss; it never returns

@@ -4,27 +4,27 @@ import io.tiermem.api.Tenant;
 import io.tiermem.api.Tier;
 import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
-import io.tiermem.api.TieredMemory;
-import io.tiermem.api.spi.Platform;
 import io.tiermem.core.page.Account;
+import io.tiermem.core.region.LimitChanges;
+import io.tiermem.core.sync.Failures;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import org.jspecify.annotations.Nullable;
 
 /** A runtime as its user sees it, and its tenants. */
-public final class MemoryRuntime extends Owner {
-    /** The open tenants. The lock guards it and the flag. */
+final class MemoryRuntime extends Owner {
+    private final RuntimeCore core;
+    private final LimitChanges changes;
+
+    /** The open tenants. Its own monitor guards it and the flag. */
     private final Map<String, Tenant> tenants = new LinkedHashMap<>();
 
     private boolean closing;
 
-    private MemoryRuntime(Engine engine) {
-        super(engine, engine.regions.root);
-    }
-
-    public static TieredMemory start(Platform platform, Options options) {
-        return new MemoryRuntime(new Engine(platform, options));
+    MemoryRuntime(RuntimeCore core, Account root, LimitChanges changes) {
+        super(core, root, null);
+        this.core = core;
+        this.changes = changes;
     }
 
     @Override
@@ -32,17 +32,17 @@ public final class MemoryRuntime extends Owner {
         if (name.isBlank()) {
             throw new TierMemException(Reason.BAD_INPUT, "A tenant's name is blank; give it one");
         }
-        return engine.monitor.get(() -> {
+        synchronized (tenants) {
             if (closing) {
                 throw new IllegalStateException("The runtime is closed");
             }
-            return tenants.computeIfAbsent(name, _ -> new Member(engine, engine.regions.newAccount(name)));
-        });
+            return tenants.computeIfAbsent(name, _ -> new Member(core.openAccount(name)));
+        }
     }
 
     @Override
     public void resize(Tier tier, long bytes) {
-        engine.limits.resize(account, tier, size(bytes));
+        changes.resize(tier, size(bytes));
     }
 
     private static long size(long bytes) {
@@ -54,28 +54,25 @@ public final class MemoryRuntime extends Owner {
     }
 
     @Override
-    @Nullable
-    Account reported() {
-        return null;
-    }
-
-    @Override
     public void close() {
+        List<Tenant> open;
+        synchronized (tenants) {
+            closing = true;
+            open = List.copyOf(tenants.values());
+        }
         try {
-            Failures.forEach(
-                    engine.monitor.get(() -> {
-                        closing = true;
-                        return List.copyOf(tenants.values());
-                    }),
-                    Tenant::close);
+            Failures.forEach(open, Tenant::close);
         } finally {
-            closeOwned();
+            super.close();
         }
     }
 
     private final class Member extends Owner implements Tenant {
-        Member(Engine engine, Account account) {
-            super(engine, account);
+        private final Account account;
+
+        Member(Account account) {
+            super(core, account, account);
+            this.account = account;
         }
 
         @Override
@@ -85,13 +82,13 @@ public final class MemoryRuntime extends Owner {
 
         @Override
         public Tenant quota(Tier tier, long guaranteed, long maximum) {
-            engine.limits.quota(account, tier, size(guaranteed), size(maximum));
+            changes.quota(account, tier, size(guaranteed), size(maximum));
             return this;
         }
 
         @Override
         public void resize(Tier tier, long bytes) {
-            engine.limits.quota(account, tier, -1, size(bytes));
+            changes.quota(account, tier, -1, size(bytes));
         }
 
         @Override
@@ -100,14 +97,11 @@ public final class MemoryRuntime extends Owner {
         }
 
         @Override
-        Account reported() {
-            return account;
-        }
-
-        @Override
         public void close() {
-            engine.monitor.run(() -> tenants.remove(account.name, this));
-            closeOwned();
+            synchronized (tenants) {
+                tenants.remove(account.name, this);
+            }
+            super.close();
         }
     }
 }

@@ -7,35 +7,37 @@ import io.tiermem.api.Range;
 import io.tiermem.api.Region;
 import io.tiermem.api.SliceCache;
 import io.tiermem.api.Stats;
-import io.tiermem.api.Tier;
 import io.tiermem.api.TieredMemory;
-import io.tiermem.api.spi.DeviceStore;
-import io.tiermem.core.budget.FramePool;
-import io.tiermem.core.page.Access;
+import io.tiermem.core.lease.SideView;
 import io.tiermem.core.page.Account;
-import io.tiermem.core.page.Area;
-import io.tiermem.core.page.Slice;
+import io.tiermem.core.page.PageRange;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
 
-/** What the runtime and its tenants have in common: they make regions, and are the host's side. */
+/** What the runtime and its tenants have in common: they make regions and caches, and are the host's side. */
 abstract class Owner extends SideView implements TieredMemory {
+    private final RuntimeCore core;
+    private final Account account;
+
+    /** The tenant whose counters it reports, or null for all. */
+    private final @Nullable Account reported;
+
     private final List<Device> devices;
-    private final AtomicLong regions = new AtomicLong();
+    private final AtomicLong allocations = new AtomicLong();
 
-    Owner(Engine engine, Account account) {
-        super(engine, account, engine.host);
-        devices = engine.sides.stream().skip(1).<Device>map(Gpu::new).toList();
+    Owner(RuntimeCore core, Account account, @Nullable Account reported) {
+        super(account, core.host());
+        this.core = core;
+        this.account = account;
+        this.reported = reported;
+        devices = core.devices(account, reported);
     }
-
-    /** Returns the tenant whose counters it reports, or null for all. */
-    abstract @Nullable Account reported();
 
     @Override
     public final Stats stats() {
-        return engine.monitor.get(() -> new Snapshot(engine, reported(), engine.pools));
+        return core.stats(reported, _ -> true);
     }
 
     @Override
@@ -45,81 +47,36 @@ abstract class Owner extends SideView implements TieredMemory {
 
     @Override
     public final Region map(Path file) {
-        return new WholeRegion(engine.regions.map(account, file));
+        return core.map(account, file);
     }
 
     @Override
     public final Region allocate(long byteSize) {
-        String name = "region " + regions.incrementAndGet();
-        return new WholeRegion(engine.regions.allocate(account, name, byteSize, Tier.DRAM, false));
+        return core.allocate(account, "region " + allocations.incrementAndGet(), byteSize);
     }
 
     @Override
     public final Allocator allocator(String name) {
-        return engine.allocators.open(this, name);
+        return core.allocator(account, name);
     }
 
     @Override
     public final KvCache.Builder kvCache(int blockTokens, long blockBytes) {
-        return engine.caches.builder(this, blockTokens, blockBytes);
+        return core.kvCache(account, this, blockTokens, blockBytes);
     }
 
     @Override
     public final SliceCache sliceCache() {
-        return engine.sliceCaches.open(this);
+        return core.sliceCache(account, this);
     }
 
     @Override
     public final long footprint(List<? extends Range> ranges) {
-        return Slice.countPages(slices(ranges)) * engine.platform.pageSize();
+        return PageRange.countPages(own(ranges)) * core.pageSize();
     }
 
-    /** Closes the caches and the allocators, and then the rest. */
-    final void closeOwned() {
-        try {
-            engine.sliceCaches.close(account);
-            engine.caches.close(account);
-            engine.allocators.abandon(account);
-        } finally {
-            engine.regions.close(account);
-        }
-    }
-
-    private final class Gpu extends SideView implements Device {
-        private final DeviceStore store;
-
-        Gpu(SideEngine side) {
-            super(Owner.this.engine, Owner.this.account, side);
-            store = (DeviceStore) side.placement.pools.getFirst().store;
-        }
-
-        @Override
-        public int ordinal() {
-            return store.ordinal();
-        }
-
-        @Override
-        public String name() {
-            return store.name();
-        }
-
-        @Override
-        public Stats stats() {
-            List<FramePool> pools = engine.pools.stream()
-                    .filter(pool -> pool.tier() != Tier.HBM || pool.store.equals(store))
-                    .toList();
-            return engine.monitor.get(() -> new Snapshot(engine, reported(), pools));
-        }
-    }
-
-    private final class WholeRegion extends Slice implements Region {
-        WholeRegion(Area area) {
-            super(area, 0, area.space.byteSize(), Access.READ);
-        }
-
-        @Override
-        public void close() {
-            engine.regions.close(area, true);
-        }
+    @Override
+    public void close() {
+        core.close(account);
     }
 }

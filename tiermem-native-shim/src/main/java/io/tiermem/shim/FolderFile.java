@@ -6,10 +6,14 @@ import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
 import io.tiermem.api.spi.Folder;
 import io.tiermem.shim.Libc.Function;
+import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.attribute.BasicFileAttributes;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /** A file of a {@link LockedFolder}. It is direct or buffered for as long as it is open. */
 final class FolderFile implements Folder.File {
@@ -21,12 +25,14 @@ final class FolderFile implements Folder.File {
     private final Path path;
     private final int fd;
     private final Descriptor file;
+    private final @Nullable Object identity;
 
     FolderFile(LockedFolder folder, Path path, int fd) {
         this.folder = folder;
         this.path = path;
         this.fd = fd;
         file = new Descriptor(fd);
+        identity = identity(path);
     }
 
     /** Turns direct I/O on, if the file system has it at our alignment. */
@@ -125,6 +131,20 @@ final class FolderFile implements Folder.File {
     @Override
     public void sync() {
         var _ = check("sync", call(Function.FDATASYNC));
+        if (identity == null || !identity.equals(identity(path))) {
+            throw new TierMemException(
+                    Reason.FILE_CHANGED,
+                    path + " was deleted or moved while it was open; close the cache and open it again");
+        }
+    }
+
+    /** Returns the device and inode that a path names, or null if it names none. */
+    private static @Nullable Object identity(Path path) {
+        try {
+            return Files.readAttributes(path, BasicFileAttributes.class).fileKey();
+        } catch (IOException _) {
+            return null;
+        }
     }
 
     private long check(String verb, long result) {

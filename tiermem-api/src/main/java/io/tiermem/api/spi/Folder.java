@@ -46,7 +46,7 @@ public interface Folder extends AutoCloseable {
         /** Replaces some bytes with zeros. */
         void erase(long offset, long byteSize);
 
-        /** Makes what was written survive the host. */
+        /** Makes what was written survive the host. If the file is no longer at its path, the reason is {@code FILE_CHANGED}. */
         void sync();
 
         void close();

@@ -5,6 +5,6 @@ public interface Store extends Place {
     /** Returns the most frames that the tier could ever hold. */
     int capacity();
 
-    /** Gives the memory of a frame that is not installed back to the system. It is called under the lock. */
+    /** Gives the memory of a frame that is not installed back to the system.  */
     void release(int frame);
 }

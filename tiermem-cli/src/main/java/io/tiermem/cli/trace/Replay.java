@@ -1,6 +1,6 @@
 package io.tiermem.cli.trace;
 
-import io.tiermem.core.kv.Level;
+import io.tiermem.core.kv.policy.Level;
 import io.tiermem.core.kv.policy.Lru;
 import io.tiermem.core.kv.policy.Policy;
 import io.tiermem.trace.Request;

@@ -3,7 +3,7 @@ package io.tiermem.core.allocator;
 import io.tiermem.api.Region;
 import io.tiermem.core.page.Access;
 import io.tiermem.core.page.Guard;
-import io.tiermem.core.page.Slice;
+import io.tiermem.core.page.PageRange;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
 
@@ -11,7 +11,7 @@ import java.lang.invoke.VarHandle;
  * One use of a slot. The object is never reused, so a stale handle cannot reach the slot's next owner. What an earlier
  * owner left is zeroed before the first lease, which keeps allocation from touching memory that may be on disk.
  */
-final class Buffer extends Slice implements Region, Guard {
+final class Buffer extends PageRange implements Region, Guard {
     private static final int CLOSED = Integer.MIN_VALUE;
     private static final VarHandle STATE;
 
@@ -32,7 +32,7 @@ final class Buffer extends Slice implements Region, Guard {
     private volatile boolean zeroed;
 
     Buffer(Shard shard, Slot slot, long byteSize) {
-        super(slot.chunk.region.area, slot.offset, byteSize, Access.READ);
+        super(slot.chunk.range.region, slot.offset, byteSize, Access.READ);
         this.shard = shard;
         this.slot = slot;
     }

@@ -1,7 +1,7 @@
 package io.tiermem.core.allocator;
 
 import io.tiermem.api.Tier;
-import io.tiermem.core.page.Slice;
+import io.tiermem.core.page.PageRange;
 
 /** Where an allocator gets its memory: whole pages of zeros that belong to one tenant. */
 public interface Chunks {
@@ -11,33 +11,33 @@ public interface Chunks {
     void requirePreferable(Tier tier);
 
     /** Makes a writable region, and returns all of it. The name is for messages. */
-    Slice allocate(String name, long byteSize, Tier preferred);
+    PageRange allocate(String name, long byteSize, Tier preferred);
 
     /**
      * Makes a writable region that is resident and pinned until it is freed, and returns all of it for writing. {@link
-     * Slice#view} reaches its bytes.
+     * PageRange#view} reaches its bytes.
      */
-    Slice allocatePinned(String name, long byteSize, Tier preferred);
+    PageRange allocatePinned(String name, long byteSize, Tier preferred);
 
     /**
      * Unpins a pinned region that holds only zeros. It then counts against no limit, and its pages stay in their frames
      * only until something else needs those.
      */
-    void park(Slice region);
+    void park(PageRange range);
 
     /** Pins a parked region again. If it returns false or throws, it has freed the region instead. */
-    boolean unpark(Slice region);
+    boolean unpark(PageRange range);
 
     /** Runs a job on another thread, some time. The caller must hold a pinned region. */
     void submit(Runnable job);
 
     /** Zeroes a range that is for overwriting, and has no guard and no lease. Leases on its neighbours may stay open. */
-    void zero(Slice range);
+    void zero(PageRange range);
 
     /**
-     * Frees a region, given what made it returned; twice does nothing. Pages under a lease stay until it closes.
+     * Frees a range, given what made it returned; twice does nothing. Pages under a lease stay until it closes.
      *
      * @param wait whether to wait until its frames and scratch space are back
      */
-    void free(Slice region, boolean wait);
+    void free(PageRange range, boolean wait);
 }

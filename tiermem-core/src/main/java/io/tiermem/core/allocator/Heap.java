@@ -4,7 +4,7 @@ import io.tiermem.api.Tier;
 import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
 import io.tiermem.core.budget.Extents;
-import io.tiermem.core.page.Slice;
+import io.tiermem.core.page.PageRange;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
@@ -29,23 +29,23 @@ final class Heap {
     private static final long MOST_BYTES = 1L << 60;
     private static final long MOST_CHUNK_PAGES = 64;
 
-    /** One region. The chunks lie on one line of numbers, with gaps so that their free runs never merge. */
+    /** One range. The chunks lie on one line of numbers, with gaps so that their free runs never merge. */
     static final class Chunk {
-        final Slice region;
+        final PageRange range;
         private final long start;
         private final boolean shared;
         private long taken;
         /** From here on, what is free holds zeros. */
         long dirtyEnd;
 
-        private Chunk(Slice region, long start, boolean shared) {
-            this.region = region;
+        private Chunk(PageRange range, long start, boolean shared) {
+            this.range = range;
             this.start = start;
             this.shared = shared;
         }
 
         long byteSize() {
-            return region.byteSize();
+            return range.byteSize();
         }
     }
 
@@ -145,9 +145,9 @@ final class Heap {
 
     private Slot grow(long length, long chunkSize, boolean shared) {
         requireOpen();
-        Slice region;
+        PageRange range;
         try {
-            region = pinned ? pinnedRegion(length, chunkSize) : source.allocate(name, chunkSize, preferred);
+            range = pinned ? pinnedRegion(length, chunkSize) : source.allocate(name, chunkSize, preferred);
         } catch (TierMemException e) {
             Slot slot = fit(length); // The shortage has emptied the caches.
             if (slot == null) {
@@ -155,24 +155,24 @@ final class Heap {
             }
             return slot;
         }
-        Slot slot = adopt(region, length, shared);
+        Slot slot = adopt(range, length, shared);
         if (slot == null) {
-            source.free(region, true);
+            source.free(range, true);
             throw closed(name);
         }
         return slot;
     }
 
-    private Slice pinnedRegion(long least, long wanted) {
-        Slice parked = parking.take(least, wanted);
+    private PageRange pinnedRegion(long least, long wanted) {
+        PageRange parked = parking.take(least, wanted);
         return parked == null ? source.allocatePinned(name, wanted, preferred) : parked;
     }
 
-    private synchronized @Nullable Slot adopt(Slice region, long length, boolean shared) {
+    private synchronized @Nullable Slot adopt(PageRange range, long length, boolean shared) {
         if (closed) {
             return null;
         }
-        var chunk = new Chunk(region, nextStart, shared);
+        var chunk = new Chunk(range, nextStart, shared);
         nextStart += shared ? chunk.byteSize() + 1 : 1;
         chunks.put(chunk.start, chunk);
         held += weight(chunk);
@@ -221,7 +221,7 @@ final class Heap {
         if (pinned && !closed && !empty.isEmpty()) {
             parking.give(empty);
         } else {
-            empty.forEach(chunk -> source.free(chunk.region, wait));
+            empty.forEach(chunk -> source.free(chunk.range, wait));
         }
     }
 
@@ -261,7 +261,7 @@ final class Heap {
             spare = null;
         }
         if (chunk != null) {
-            source.free(chunk.region, true);
+            source.free(chunk.range, true);
         }
     }
 
@@ -276,6 +276,6 @@ final class Heap {
             all = pinned ? List.of() : List.copyOf(chunks.values());
         }
         parking.close();
-        all.forEach(chunk -> source.free(chunk.region, true));
+        all.forEach(chunk -> source.free(chunk.range, true));
     }
 }

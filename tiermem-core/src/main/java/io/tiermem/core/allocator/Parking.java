@@ -1,6 +1,6 @@
 package io.tiermem.core.allocator;
 
-import io.tiermem.core.page.Slice;
+import io.tiermem.core.page.PageRange;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
@@ -26,7 +26,7 @@ final class Parking {
     private final Chunks source;
     private final long pageSize;
     /** Oldest first. */
-    private final List<Slice> regions = new ArrayList<>();
+    private final List<PageRange> regions = new ArrayList<>();
 
     private long bytes;
     private boolean closed;
@@ -38,19 +38,19 @@ final class Parking {
 
     /** Returns the largest region within some sizes, pinned again, or null if there is none. */
     @Nullable
-    Slice take(long least, long most) {
-        for (Slice region; (region = remove(least, most)) != null; ) {
-            if (source.unpark(region)) {
-                return region;
+    PageRange take(long least, long most) {
+        for (PageRange range; (range = remove(least, most)) != null; ) {
+            if (source.unpark(range)) {
+                return range;
             }
         }
         return null;
     }
 
-    private synchronized @Nullable Slice remove(long least, long most) {
-        Slice best = regions.reversed().stream()
-                .filter(region -> region.byteSize() >= least && region.byteSize() <= most)
-                .max(Comparator.comparingLong(Slice::byteSize))
+    private synchronized @Nullable PageRange remove(long least, long most) {
+        PageRange best = regions.reversed().stream()
+                .filter(range -> range.byteSize() >= least && range.byteSize() <= most)
+                .max(Comparator.comparingLong(PageRange::byteSize))
                 .orElse(null);
         if (best != null) {
             regions.remove(best);
@@ -61,17 +61,17 @@ final class Parking {
 
     /** Parks empty pinned chunks, and frees those that there is no room for. */
     void give(List<Heap.Chunk> chunks) {
-        List<Slice> kept = new ArrayList<>();
+        List<PageRange> kept = new ArrayList<>();
         List<MemorySegment> used = new ArrayList<>();
         long room = MOST_PAGES * pageSize;
         for (Heap.Chunk chunk : chunks) {
             if (chunk.byteSize() > room) {
-                source.free(chunk.region, true);
+                source.free(chunk.range, true);
                 continue;
             }
             room -= chunk.byteSize();
-            kept.add(chunk.region);
-            MemorySegment whole = chunk.region.view(Arena.global());
+            kept.add(chunk.range);
+            MemorySegment whole = chunk.range.view(Arena.global());
             for (long offset = 0; offset < chunk.dirtyEnd; offset += pageSize) {
                 used.add(whole.asSlice(offset, Math.min(pageSize, chunk.dirtyEnd - offset)));
             }
@@ -102,14 +102,14 @@ final class Parking {
     }
 
     /** Returns the regions that must go to make room. */
-    private synchronized List<Slice> add(List<Slice> parked) {
+    private synchronized List<PageRange> add(List<PageRange> parked) {
         regions.addAll(parked);
-        parked.forEach(region -> bytes += region.byteSize());
+        parked.forEach(range -> bytes += range.byteSize());
         return removeOver(closed ? 0 : MOST_PAGES * pageSize);
     }
 
-    private synchronized List<Slice> removeOver(long limit) {
-        List<Slice> removed = new ArrayList<>();
+    private synchronized List<PageRange> removeOver(long limit) {
+        List<PageRange> removed = new ArrayList<>();
         while (bytes > limit) {
             removed.add(regions.removeFirst());
             bytes -= removed.getLast().byteSize();
@@ -117,8 +117,8 @@ final class Parking {
         return removed;
     }
 
-    private void free(List<Slice> surplus) {
-        surplus.forEach(region -> source.free(region, true));
+    private void free(List<PageRange> surplus) {
+        surplus.forEach(range -> source.free(range, true));
     }
 
     void trim() {

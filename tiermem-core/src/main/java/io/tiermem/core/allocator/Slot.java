@@ -1,7 +1,7 @@
 package io.tiermem.core.allocator;
 
 import io.tiermem.core.page.Access;
-import io.tiermem.core.page.Slice;
+import io.tiermem.core.page.PageRange;
 import org.jspecify.annotations.Nullable;
 
 /** A run of a chunk, from when a {@link Heap} hands it out until it is given back. It may serve many buffers in turn. */
@@ -31,7 +31,7 @@ final class Slot {
     }
 
     /** Returns its first bytes, without a guard. */
-    Slice range(long byteSize, Access access) {
-        return new Slice(chunk.region.area, offset, byteSize, access);
+    PageRange range(long byteSize, Access access) {
+        return new PageRange(chunk.range.region, offset, byteSize, access);
     }
 }

@@ -2,6 +2,7 @@ package io.tiermem.core.budget;
 
 import java.util.Arrays;
 import java.util.concurrent.TimeUnit;
+import java.util.function.LongSupplier;
 
 /** A limit on the pages written in any 24 hours. It counts by the hour, so a write weighs for up to 25. */
 public final class WriteBudget {
@@ -9,18 +10,20 @@ public final class WriteBudget {
 
     public final long pagesPerDay;
     private final long[] hours = new long[25];
+    private final LongSupplier clock;
     private final long start;
     private long hour;
     private long spent;
 
-    public WriteBudget(long pagesPerDay, long now) {
+    public WriteBudget(long pagesPerDay, LongSupplier clock) {
         this.pagesPerDay = pagesPerDay;
-        start = now;
+        this.clock = clock;
+        start = clock.getAsLong();
     }
 
     /** Forgets the writes that are more than a day old. */
-    public void advance(long now) {
-        long current = (now - start) / HOUR;
+    private void advance() {
+        long current = (clock.getAsLong() - start) / HOUR;
         if (current != hour) {
             for (long next = Math.max(hour + 1, current - hours.length + 1); next <= current; next++) {
                 hours[(int) (next % hours.length)] = 0;
@@ -31,11 +34,15 @@ public final class WriteBudget {
     }
 
     public boolean hasRoom() {
+        if (spent >= pagesPerDay) {
+            advance();
+        }
         return spent < pagesPerDay;
     }
 
     /** Books a write that is decided on, or with -1 one that is called off. */
     public void spend(int pages) {
+        advance();
         hours[(int) (hour % hours.length)] += pages;
         spent += pages;
     }

@@ -5,9 +5,6 @@ import io.tiermem.api.TierMemException;
 import io.tiermem.api.spi.Place;
 import io.tiermem.api.spi.Platform;
 import io.tiermem.api.spi.Signal;
-import io.tiermem.core.page.Page;
-import io.tiermem.core.page.Slice;
-import java.util.List;
 import jdk.jfr.FlightRecorder;
 import org.jspecify.annotations.Nullable;
 
@@ -27,6 +24,9 @@ public final class Events {
         void end(@Nullable RuntimeException failure);
     }
 
+    /** The bytes that an event is about: where they start in one of a tenant's regions. */
+    public record Subject(String tenant, String region, long offset) {}
+
     private Events() {}
 
     private static boolean on() {
@@ -34,20 +34,20 @@ public final class Events {
     }
 
     /** A thread begins to wait for a lease on a side. */
-    public static Span stall(Platform platform, int side, List<Slice> slices) {
-        return on() && !slices.isEmpty() ? StallEvent.start(platform, side, slices) : UNRECORDED;
+    public static Span stall(Platform platform, Subject first, long bytes, boolean onDevice) {
+        return on() ? StallEvent.start(platform, first, bytes, onDevice) : UNRECORDED;
     }
 
     /** A job is submitted. One that lacks a source or a target only remaps or zeroes, and is no migration. */
     public static Span migration(
-            Platform platform, Page page, @Nullable Place from, @Nullable Place to, long bytes, boolean demand) {
+            Platform platform, Subject page, @Nullable Place from, @Nullable Place to, long bytes, boolean demand) {
         return on() && from != null && to != null
                 ? MigrationEvent.start(platform, page, from.tier(), to.tier(), bytes, demand)
                 : UNRECORDED;
     }
 
     /** A job has failed. */
-    public static void fault(Page page, @Nullable Place from, @Nullable Place to, TierMemException failure) {
+    public static void fault(Subject page, @Nullable Place from, @Nullable Place to, TierMemException failure) {
         if (on()) {
             FaultEvent.emit(page, tier(from), tier(to), failure);
         }
@@ -63,9 +63,9 @@ public final class Events {
     }
 
     /** A KV cache's folder or pool has failed, was late or held a damaged block. */
-    public static void kvFault(String kind, Object detail) {
+    public static void kvFault(String kind, String detail) {
         if (on()) {
-            KvFaultEvent.emit(kind, detail instanceof Throwable thrown ? thrown.getMessage() : detail.toString());
+            KvFaultEvent.emit(kind, detail);
         }
     }
 }

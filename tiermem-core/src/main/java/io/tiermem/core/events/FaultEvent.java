@@ -2,7 +2,6 @@ package io.tiermem.core.events;
 
 import io.tiermem.api.Tier;
 import io.tiermem.api.TierMemException;
-import io.tiermem.core.page.Page;
 import jdk.jfr.Category;
 import jdk.jfr.DataAmount;
 import jdk.jfr.Description;
@@ -46,11 +45,11 @@ final class FaultEvent extends Event {
     @Nullable
     String message;
 
-    static void emit(Page page, @Nullable Tier from, @Nullable Tier to, TierMemException failure) {
+    static void emit(Events.Subject page, @Nullable Tier from, @Nullable Tier to, TierMemException failure) {
         var event = new FaultEvent();
-        event.tenant = page.area.account.name;
-        event.region = page.area.name;
-        event.offset = page.index << page.area.pageShift;
+        event.tenant = page.tenant();
+        event.region = page.region();
+        event.offset = page.offset();
         event.source = from == null ? null : from.name();
         event.target = to == null ? null : to.name();
         event.reason = failure.reason().name();

@@ -2,7 +2,6 @@ package io.tiermem.core.events;
 
 import io.tiermem.api.Tier;
 import io.tiermem.api.spi.Platform;
-import io.tiermem.core.page.Page;
 import jdk.jfr.DataAmount;
 import jdk.jfr.Description;
 import jdk.jfr.Label;
@@ -43,14 +42,14 @@ final class MigrationEvent extends TimedEvent {
     @Description("Whether a lease asked for it, and not prefetch or upkeep")
     boolean demand;
 
-    static Events.Span start(Platform platform, Page page, Tier from, Tier to, long bytes, boolean demand) {
+    static Events.Span start(Platform platform, Events.Subject page, Tier from, Tier to, long bytes, boolean demand) {
         var event = new MigrationEvent();
         long began = event.beginOn(platform);
         return failure -> {
             if (failure == null && event.endOn(platform, began)) {
-                event.tenant = page.area.account.name;
-                event.region = page.area.name;
-                event.offset = page.index * platform.pageSize();
+                event.tenant = page.tenant();
+                event.region = page.region();
+                event.offset = page.offset();
                 event.bytes = bytes;
                 event.source = from.name();
                 event.target = to.name();

@@ -1,9 +1,6 @@
 package io.tiermem.core.events;
 
 import io.tiermem.api.spi.Platform;
-import io.tiermem.core.page.Page;
-import io.tiermem.core.page.Slice;
-import java.util.List;
 import jdk.jfr.DataAmount;
 import jdk.jfr.Description;
 import jdk.jfr.Label;
@@ -39,17 +36,16 @@ final class StallEvent extends TimedEvent {
     @Nullable
     String failure;
 
-    static Events.Span start(Platform platform, int side, List<Slice> slices) {
+    static Events.Span start(Platform platform, Events.Subject first, long bytes, boolean onDevice) {
         var event = new StallEvent();
         long began = event.beginOn(platform);
         return failure -> {
             if (event.endOn(platform, began)) {
-                Slice first = slices.getFirst();
-                event.tenant = first.area.account.name;
-                event.region = first.area.name;
-                event.offset = first.offset;
-                event.bytes = slices.stream().mapToLong(Slice::byteSize).sum();
-                event.onDevice = side != Page.HOST;
+                event.tenant = first.tenant();
+                event.region = first.region();
+                event.offset = first.offset();
+                event.bytes = bytes;
+                event.onDevice = onDevice;
                 event.failure = failure == null ? null : failure.getMessage();
                 event.commit();
             }

@@ -4,70 +4,192 @@ import io.tiermem.api.KvCache;
 import io.tiermem.api.KvIdentity;
 import io.tiermem.api.KvSequence;
 import io.tiermem.api.KvStats;
+import io.tiermem.api.Side;
 import io.tiermem.api.TierMemException;
 import io.tiermem.api.extension.BlockKey;
-import io.tiermem.core.page.Slice;
-import java.util.ArrayList;
+import io.tiermem.api.extension.Pool;
+import io.tiermem.api.spi.Platform;
+import io.tiermem.core.kv.memory.Counters;
+import io.tiermem.core.kv.memory.Counters.Count;
+import io.tiermem.core.kv.memory.FrameBytes;
+import io.tiermem.core.kv.memory.Holdings;
+import io.tiermem.core.kv.memory.Loads;
+import io.tiermem.core.kv.memory.Memory;
+import io.tiermem.core.kv.memory.Slabs;
+import io.tiermem.core.kv.memory.Waits;
+import io.tiermem.core.kv.policy.Policy;
+import io.tiermem.core.kv.store.BlockFiles;
+import io.tiermem.core.kv.store.FolderLink;
+import io.tiermem.core.kv.store.PoolLink;
+import io.tiermem.core.page.PageRange;
+import io.tiermem.core.sync.Alarm;
+import io.tiermem.core.sync.Monitor;
+import java.time.Duration;
+import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.IntFunction;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 
-/** A KV cache as its user sees it. {@link Parts} tells how it works. */
-public final class BlockCache implements KvCache {
+/** A KV cache as its user sees it. It makes its parts, and runs the step that starts transfers and serves waiters. */
+final class BlockCache implements KvCache {
     /** The share of the deadline that a lookup in the pool may take. It is one round trip, and the reads are many. */
     private static final int LOOKUP_SHARE = 4;
 
-    private final Parts parts;
-    private final Room room;
-    private final Object closing = new Object();
-    private Runnable stopExpiry = () -> {};
+    private static final long LONGEST_EXPIRY_CHECK = TimeUnit.MINUTES.toNanos(1);
+    private static final long FOREVER = Long.MAX_VALUE / 2;
 
-    BlockCache(Parts parts) {
-        this.parts = parts;
-        room = new Room(parts);
+    /** What the builder has settled. The memory is in bytes, and each block takes {@code frameBytes} of it. */
+    record Settings(
+            Keys keys,
+            long memory,
+            long frameBytes,
+            Duration deadline,
+            @Nullable Duration lifetime,
+            IntFunction<Policy<BlockKey>> policies) {}
+
+    private final Platform platform;
+    private final CacheOwner owner;
+    private final Keys keys;
+    private final Monitor monitor;
+    private final Waits waits;
+    private final Slabs slabs;
+    private final Memory memory;
+    private final FrameBytes frameBytes;
+    private final @Nullable FolderLink folder;
+    private final @Nullable PoolLink pool;
+    private final Catalog catalog;
+    private final Loads loads;
+    private final AdmissionQueue admission;
+    private final Alarm expiry;
+    private final long expiryCheckNanos;
+    private final Counters counters = new Counters();
+    private final Set<Sequence> sequences = new LinkedHashSet<>();
+    private final Object closing = new Object();
+
+    /** Makes a cache that does nothing until it is started. */
+    @SuppressWarnings("NullAway") // The step and the callbacks first run after the constructor.
+    BlockCache(
+            Platform platform,
+            Side host,
+            long timeoutNanos,
+            CacheOwner owner,
+            Settings settings,
+            @Nullable BlockFiles files,
+            @Nullable Pool shared) {
+        this.platform = platform;
+        this.owner = owner;
+        keys = settings.keys;
+        monitor = new Monitor(platform, this::step);
+        waits = new Waits(platform, monitor, TimeUnit.NANOSECONDS.convert(settings.deadline), timeoutNanos);
+        var holdings = new Holdings(platform::currentTimeMillis);
+        slabs = new Slabs(monitor, owner, platform.pageSize(), settings.frameBytes, settings.memory);
+        memory = new Memory(monitor, slabs, settings.policies.apply(slabs.capacity), holdings);
+        frameBytes = new FrameBytes(platform, monitor, host, memory);
+        folder = files == null
+                ? null
+                : new FolderLink(
+                        platform,
+                        monitor,
+                        waits,
+                        files,
+                        settings.policies.apply(files.capacity),
+                        memory,
+                        frameBytes,
+                        holdings,
+                        counters,
+                        owner);
+        Duration lifetime = settings.lifetime;
+        pool = shared == null
+                ? null
+                : new PoolLink(monitor, waits, memory, frameBytes, counters, shared, keys.blockBytes(), lifetime);
+        long lifetimeMillis = lifetime == null ? FOREVER : Math.min(FOREVER, TimeUnit.MILLISECONDS.convert(lifetime));
+        catalog = new Catalog(platform::currentTimeMillis, memory, holdings, folder, pool, lifetimeMillis);
+        loads = new Loads(memory, catalog::admit);
+        long writePatience = settings.deadline.compareTo(KvBuilder.DEFAULT_DEADLINE) > 0
+                ? Math.min(waits.deadlineNanos, timeoutNanos / 2)
+                : 0;
+        WriteWaits writeWaits = folder == null ? null : new WriteWaits(platform, monitor, folder, writePatience);
+        admission = new AdmissionQueue(platform, monitor, waits, keys, slabs, memory, loads, writeWaits);
+        expiry = monitor.alarm(this::expire);
+        expiryCheckNanos =
+                lifetime == null ? 0 : Math.min(TimeUnit.NANOSECONDS.convert(lifetime), LONGEST_EXPIRY_CHECK);
     }
 
-    /** Looks for expired blocks, again and again. */
-    void expireEvery(long nanos) {
-        parts.monitor.run(() -> {
-            if (!parts.closed) {
-                parts.catalog.expire();
-                stopExpiry = parts.platform.after(nanos, () -> expireEvery(nanos));
+    /** Reads the folder's index and tries the pool. */
+    void start() {
+        if (folder != null) {
+            folder.recover(catalog.horizon());
+        }
+        if (pool != null) {
+            pool.connect();
+        }
+        if (expiryCheckNanos > 0) {
+            monitor.run(this::expire);
+        }
+        owner.opened(this, this::shrink);
+    }
+
+    private void step() {
+        long openings;
+        do {
+            admission.step();
+            openings = memory.openings();
+            loads.step();
+            if (folder != null) {
+                folder.step();
             }
-        });
+            if (pool != null) {
+                pool.step();
+            }
+        } while (openings != memory.openings());
+    }
+
+    private void expire() {
+        catalog.expire();
+        expiry.set(expiryCheckNanos);
     }
 
     @Override
     public int blockTokens() {
-        return parts.keys.blockTokens();
+        return keys.blockTokens();
     }
 
     @Override
     public long blockBytes() {
-        return parts.keys.blockBytes();
+        return keys.blockBytes();
     }
 
     @Override
     public int capacity() {
-        return parts.memory.frames.capacity;
+        return memory.capacity;
     }
 
     @Override
     public KvSequence open(KvIdentity identity, int[] tokens, int maxTokens) {
         int[] own = tokens.clone();
-        BlockKey root = parts.keys.root(identity);
-        var sequence = new Sequence(parts, root, own, maxTokens);
-        var prefix = new Prefix(parts, parts.keys.chain(root, own, 0, own.length));
+        BlockKey root = keys.root(identity);
+        var sequence =
+                new Sequence(monitor, keys, memory, frameBytes, catalog, admission, sequences, root, own, maxTokens);
+        List<BlockKey> chain = keys.chain(root, own, 0, own.length);
+        var prefix = new Prefix(memory, loads, catalog, chain);
         try {
             sequence.start(() -> {
                 long asking = askPool(prefix);
-                room.await(sequence.maxBlocks, true, () -> prefix.claim(sequence));
-                var _ = parts.await(() -> parts.closed || prefix.settled(), parts.deadlineNanos - asking);
-                parts.monitor.run(() -> prefix.cut(sequence));
+                admission.await(sequence.maxBlocks, true, () -> prefix.claim(sequence));
+                var _ = waits.awaitEvent(prefix::whenSettled, waits.deadlineNanos - asking);
+                monitor.run(() -> {
+                    counters.add(Count.HITS, prefix.cut(sequence));
+                    counters.add(Count.REQUESTED, chain.size());
+                });
                 sequence.reserve();
             });
         } catch (RuntimeException e) {
-            parts.monitor.run(prefix::abandon);
+            monitor.run(prefix::abandon);
             throw e;
         }
         return sequence;
@@ -75,24 +197,43 @@ public final class BlockCache implements KvCache {
 
     /** Returns how long it took. */
     private long askPool(Prefix prefix) {
-        long start = parts.platform.nanoTime();
-        var answered = new AtomicBoolean();
-        if (parts.pool != null && parts.monitor.get(() -> prefix.askPool(() -> answered.set(true)))) {
-            boolean inTime = parts.await(answered::get, parts.deadlineNanos / LOOKUP_SHARE);
-            parts.monitor.run(inTime ? parts.pool::punctual : parts.pool::late);
+        if (pool == null) {
+            return 0;
         }
-        return parts.platform.nanoTime() - start;
+        long start = platform.nanoTime();
+        var asked = new AtomicBoolean(true);
+        boolean inTime = waits.awaitEvent(
+                wake -> prefix.askPool(pool, didAsk -> {
+                    asked.set(didAsk);
+                    wake.run();
+                }),
+                waits.deadlineNanos / LOOKUP_SHARE);
+        if (asked.get()) {
+            monitor.run(inTime ? pool::punctual : pool::late);
+        }
+        return platform.nanoTime() - start;
     }
 
     @Override
     public void prefetch(KvIdentity identity, int[] tokens) {
-        var prefix = new Prefix(parts, parts.keys.chain(parts.keys.root(identity), tokens, 0, tokens.length));
-        parts.monitor.run(() -> {
-            if (!parts.closed) {
-                prefix.hint();
-                var _ = prefix.askPool(prefix::hint);
+        var prefix = new Prefix(memory, loads, catalog, keys.chain(keys.root(identity), tokens, 0, tokens.length));
+        monitor.run(() -> {
+            hint(prefix);
+            if (pool != null && !admission.closed()) {
+                prefix.askPool(pool, asked -> {
+                    if (asked) {
+                        hint(prefix);
+                    }
+                });
             }
         });
+    }
+
+    /** Starts a prefix's loads, once the cache has borrowed what frames it can for them. */
+    private void hint(Prefix prefix) {
+        if (!admission.closed() && !memory.grow(Math.min(prefix.missing(), memory.capacity / 2), () -> hint(prefix))) {
+            prefix.hint();
+        }
     }
 
     @Override
@@ -101,9 +242,9 @@ public final class BlockCache implements KvCache {
             throw KvBuilder.badInput("A quota of " + bytes + " bytes is negative; check it for overflow");
         }
         long tag = Keys.tag(tenant);
-        parts.monitor.run(() -> {
-            parts.requireOpen();
-            parts.catalog.quota(tag, bytes / blockBytes());
+        monitor.run(() -> {
+            admission.requireOpen();
+            catalog.quota(tag, bytes / blockBytes());
         });
     }
 
@@ -112,67 +253,61 @@ public final class BlockCache implements KvCache {
         long tag = Keys.tag(tenant);
         forget(tag);
         try {
-            if (parts.pool != null) {
-                parts.pool.delete(tag);
+            if (pool != null) {
+                pool.delete(tag);
             }
         } finally {
             forget(tag); // A sequence that was opened meanwhile may have read from the pool.
-            if (parts.disk != null) {
-                parts.disk.erase(tag);
+            if (folder != null) {
+                folder.erase(tag);
             }
         }
     }
 
     private void forget(long tenant) {
-        parts.monitor.run(() -> {
-            parts.requireOpen();
-            parts.sequences.forEach(sequence -> sequence.caching &= sequence.tenant != tenant);
-            parts.loads.delete(tenant);
-            parts.catalog.dropAll(tenant);
+        monitor.run(() -> {
+            admission.requireOpen();
+            sequences.forEach(sequence -> sequence.caching &= sequence.tenant != tenant);
+            loads.forget(key -> key.tenant() == tenant);
+            catalog.dropAll(tenant);
         });
     }
 
     @Override
     public void flush() {
-        parts.monitor.run(parts::requireOpen);
+        admission.requireOpen();
         flushStores();
     }
 
     private void flushStores() {
         try {
-            if (parts.disk != null) {
-                parts.disk.flush();
+            if (folder != null) {
+                folder.flush();
             }
         } finally {
-            if (parts.pool != null) {
-                parts.pool.flush();
+            if (pool != null) {
+                pool.flush();
             }
         }
     }
 
     @Override
     public KvStats stats() {
-        return parts.monitor.get(() -> parts.counters.snapshot(
-                parts.memory.size(), parts.disk == null ? 0 : parts.disk.slots.size(), parts.memory.pinned()));
+        return monitor.read(
+                () -> counters.snapshot(memory.size(), folder == null ? 0 : folder.size(), memory.pinned()));
     }
 
     /** Evicts the blocks of one slab that nothing is using and gives it back, if there is one. */
-    public boolean shrink() {
-        List<Slice> slab = new ArrayList<>();
-        parts.monitor.run(() -> {
-            Slice idle = parts.closed ? null : parts.memory.removeIdleSlab();
-            if (idle != null) {
-                slab.add(idle);
-            }
-        });
-        slab.forEach(parts.host::giveBack);
-        return !slab.isEmpty();
+    private boolean shrink() {
+        Optional<PageRange> slab = monitor.get(() -> admission.closed() ? Optional.empty() : memory.removeIdleSlab());
+        slab.ifPresent(owner::giveBack);
+        return slab.isPresent();
     }
 
     @Override
     public void close() {
         synchronized (closing) {
-            if (parts.monitor.get(this::refuseWork)) {
+            if (monitor.get(this::refuseWork)) {
                 boolean interrupted = Thread.interrupted(); // Servers interrupt their threads to shut down.
                 try {
                     flushStores();
@@ -189,27 +324,29 @@ public final class BlockCache implements KvCache {
     }
 
     private boolean refuseWork() {
-        if (parts.closed) {
+        if (admission.closed()) {
             return false;
         }
-        parts.closed = true;
-        stopExpiry.run();
-        List.copyOf(parts.sequences).forEach(Sequence::close);
-        parts.loads.abandonHints();
+        admission.close();
+        expiry.clear();
+        List.copyOf(sequences).forEach(Sequence::close);
+        loads.forget(_ -> true);
         return true;
     }
 
     private void free() {
         try {
-            if (parts.pool != null) {
-                parts.pool.close();
-            }
-            if (parts.disk != null) {
-                parts.disk.close();
+            if (pool != null) {
+                pool.close();
             }
         } finally {
-            parts.monitor.get(parts.memory.frames::slabs).forEach(parts.host::giveBack);
-            parts.host.closed(this);
+            if (folder != null) {
+                folder.close();
+            }
+            // A request may have been borrowing a slab when the cache closed.
+            var _ = monitor.await(platform.newSignal(), () -> !slabs.growing(), waits.timeoutNanos);
+            monitor.read(slabs::all).forEach(owner::giveBack);
+            owner.closed(this);
         }
     }
 }

@@ -1,19 +1,19 @@
 package io.tiermem.core.kv;
 
-import io.tiermem.core.page.Access;
+import io.tiermem.core.kv.memory.Frame;
 import io.tiermem.core.page.Guard;
-import io.tiermem.core.page.Slice;
+import io.tiermem.core.page.PageRange;
+import io.tiermem.core.sync.Monitor;
 
 /** One block of one sequence. A lease on it refers to its frame, so the frame outlives the sequence if need be. */
-final class BlockRange extends Slice implements Guard {
-    private final Parts parts;
+final class BlockRange extends PageRange implements Guard {
+
     private final Sequence sequence;
     private final int index;
     private final Frame frame;
 
-    BlockRange(Parts parts, Sequence sequence, int index, Frame frame, Access access) {
-        super(frame.slab.area, frame.range(access).offset, parts.keys.blockBytes(), access);
-        this.parts = parts;
+    BlockRange(Sequence sequence, int index, Frame frame, PageRange whole, long blockBytes) {
+        super(whole.region, whole.offset, blockBytes, whole.access);
         this.sequence = sequence;
         this.index = index;
         this.frame = frame;
@@ -30,20 +30,17 @@ final class BlockRange extends Slice implements Guard {
     }
 
     @Override
+    public Monitor monitor() {
+        return sequence.monitor;
+    }
+
+    @Override
     public void enter(boolean write) {
-        parts.monitor.run(() -> {
-            sequence.requireLeasable(index, frame, write);
-            parts.memory.retain(frame);
-            frame.writers += write ? 1 : 0;
-            frame.written |= write;
-        });
+        sequence.monitor.run(() -> sequence.beginLease(index, frame, write));
     }
 
     @Override
     public void exit(boolean write) {
-        parts.monitor.run(() -> {
-            frame.writers -= write ? 1 : 0;
-            parts.memory.release(frame);
-        });
+        sequence.monitor.run(() -> sequence.endLease(frame, write));
     }
 }

@@ -1,38 +1,45 @@
 package io.tiermem.core.kv;
 
 import io.tiermem.api.extension.BlockKey;
+import io.tiermem.core.kv.memory.Frame;
+import io.tiermem.core.kv.memory.Holdings;
+import io.tiermem.core.kv.memory.Memory;
+import io.tiermem.core.kv.memory.Source;
+import io.tiermem.core.kv.store.FolderLink;
+import io.tiermem.core.kv.store.PoolLink;
 import java.util.List;
+import java.util.function.LongSupplier;
 import org.jspecify.annotations.Nullable;
 
 /** What is true of a block across the levels: its admission, its use, its expiry and its removal. Needs the lock. */
 final class Catalog {
-    private final Parts parts;
-    private final Holdings holdings = new Holdings();
+    private final LongSupplier millis;
+    private final Memory memory;
+    private final Holdings holdings;
+    private final @Nullable FolderLink folder;
+    private final @Nullable PoolLink pool;
 
     /** How long a block may go unused, in milliseconds. */
     private final long lifetime;
 
-    Catalog(Parts parts, long lifetime) {
-        this.parts = parts;
+    Catalog(
+            LongSupplier millis,
+            Memory memory,
+            Holdings holdings,
+            @Nullable FolderLink folder,
+            @Nullable PoolLink pool,
+            long lifetime) {
+        this.millis = millis;
+        this.memory = memory;
+        this.holdings = holdings;
+        this.folder = folder;
+        this.pool = pool;
         this.lifetime = lifetime;
-    }
-
-    private long now() {
-        return parts.platform.currentTimeMillis();
     }
 
     /** Returns the time before which a last use means that a block has expired. */
     long horizon() {
-        return now() - lifetime;
-    }
-
-    long usedAt(BlockKey key) {
-        return holdings.usedAt(key);
-    }
-
-    /** Notes a block that the folder held at the start. */
-    void recovered(BlockKey key, long usedAt) {
-        holdings.put(key, Math.clamp(usedAt, 0, now()));
+        return millis.getAsLong() - lifetime;
     }
 
     /** Returns a block's frame if it is in memory. A block that has expired is dropped from every level first. */
@@ -42,88 +49,85 @@ final class Catalog {
         if (usedAt >= 0 && usedAt < horizon() && idle(key)) {
             drop(key);
         }
-        return parts.memory.get(key);
+        return memory.get(key);
+    }
+
+    /** Returns where a block that is not in memory can be loaded from, or null. The caller has asked the pool. */
+    @Nullable
+    Source source(BlockKey key, boolean seenInPool) {
+        if (folder != null && !folder.stuck() && folder.has(key)) {
+            return folder;
+        }
+        return seenInPool && pool != null && pool.up() ? pool : null;
     }
 
     private boolean idle(BlockKey key) {
-        Frame frame = parts.memory.get(key);
-        return frame == null || frame.sequences == 0;
+        Frame frame = memory.get(key);
+        return frame == null || !frame.inSequence();
     }
 
     /** Caches a frame whose block is not in memory, unless its tenant's quota is full of blocks that are in use. */
     boolean admit(BlockKey key, int depth, Frame frame) {
-        if (holdings.usedAt(key) < 0) {
-            holdings.oldest(key.tenant(), holdings.excess(key.tenant()) + 1, this::idle)
-                    .forEach(this::drop);
-            if (holdings.excess(key.tenant()) >= 0) {
+        boolean known = holdings.usedAt(key) >= 0;
+        while (!known && holdings.excess(key.tenant()) >= 0) {
+            BlockKey victim = holdings.oldestIdle(key.tenant(), this::idle);
+            if (victim == null) {
                 return false;
             }
+            drop(victim);
         }
-        parts.memory.add(key, depth, frame);
-        holdings.put(key, now());
+        memory.add(key, depth, frame);
+        if (known) {
+            holdings.touch(key, millis.getAsLong());
+        }
         return true;
     }
 
     /** Has a cached block written to the folder and the pool, where they may lack it. */
     void offer(Frame frame) {
-        if (frame.key != null && parts.disk != null) {
-            parts.disk.offer(frame.key, frame);
+        BlockKey key = frame.key();
+        if (key != null && folder != null) {
+            folder.offer(key, frame);
         }
-        if (frame.key != null && parts.pool != null) {
-            parts.pool.offer(frame);
+        if (key != null && pool != null) {
+            pool.offer(frame);
         }
     }
 
     /** Notes a use of some blocks, so that the last of them is the first to go. */
     void touch(List<BlockKey> chain) {
-        long now = now();
-        for (BlockKey key : chain.reversed()) {
-            if (holdings.usedAt(key) >= 0) {
-                holdings.put(key, now);
-            }
-        }
+        long now = millis.getAsLong();
+        chain.reversed().forEach(key -> holdings.touch(key, now));
     }
 
-    /** Notes the end of a request. */
-    void used(List<BlockKey> chain) {
+    /** Notes the end of a request that used some frames for a chain, of which a number were hits. */
+    void used(List<BlockKey> chain, List<Frame> frames, int hits) {
+        if (pool != null) {
+            pool.restore(frames.subList(0, Math.min(hits, frames.size())));
+        }
+        frames.forEach(this::offer);
         touch(chain);
-        parts.memory.request(chain);
-        if (parts.disk != null) {
-            parts.disk.used(chain);
+        memory.request(chain);
+        if (folder != null) {
+            folder.used(chain);
         }
     }
 
-    void leftMemory(BlockKey key, Frame frame) {
-        if (parts.pool != null) {
-            parts.pool.withdraw(frame);
+    /** Removes a block from the folder and from memory. */
+    private void drop(BlockKey key) {
+        if (folder != null) {
+            folder.drop(key);
         }
-        if (parts.disk != null) {
-            parts.disk.withdraw(frame);
-        }
-        leftALevel(key);
-    }
-
-    void leftALevel(BlockKey key) {
-        if (parts.memory.get(key) == null && (parts.disk == null || !parts.disk.slots.contains(key))) {
-            holdings.remove(key);
-        }
-    }
-
-    /** Removes a block from memory and the folder. */
-    void drop(BlockKey key) {
-        parts.memory.remove(key);
-        if (parts.disk != null) {
-            parts.disk.slots.drop(key);
-        }
+        memory.remove(key);
     }
 
     void quota(long tenant, long blocks) {
         holdings.quota(tenant, blocks);
-        holdings.oldest(tenant, holdings.excess(tenant), _ -> true).forEach(this::drop);
+        holdings.oldest(tenant, holdings.excess(tenant)).forEach(this::drop);
     }
 
     void dropAll(long tenant) {
-        holdings.oldest(tenant, Long.MAX_VALUE, _ -> true).forEach(this::drop);
+        holdings.oldest(tenant, Long.MAX_VALUE).forEach(this::drop);
     }
 
     void expire() {
@@ -131,7 +135,7 @@ final class Catalog {
             if (idle(key)) {
                 drop(key);
             } else {
-                holdings.put(key, now());
+                holdings.touch(key, millis.getAsLong());
             }
         }
     }

@@ -1,22 +1,23 @@
 package io.tiermem.core.kv;
-import io.tiermem.api.extension.BlockKey;
-import io.tiermem.api.extension.EvictionPolicy;
-import io.tiermem.core.kv.policy.Policy;
-import io.tiermem.core.kv.policy.UserPolicy;
-import java.util.function.IntFunction;
 
 import io.tiermem.api.KvCache;
+import io.tiermem.api.Side;
 import io.tiermem.api.Sizes;
 import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
-import io.tiermem.api.spi.Folder;
+import io.tiermem.api.extension.BlockKey;
+import io.tiermem.api.extension.EvictionPolicy;
 import io.tiermem.api.extension.Pool;
+import io.tiermem.api.spi.Folder;
+import io.tiermem.api.spi.Platform;
+import io.tiermem.core.kv.policy.Policy;
+import io.tiermem.core.kv.policy.UserPolicy;
 import io.tiermem.core.kv.store.BlockFiles;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Locale;
 import java.util.ServiceLoader;
-import java.util.concurrent.TimeUnit;
+import java.util.function.IntFunction;
 import java.util.function.Supplier;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -25,13 +26,17 @@ import org.slf4j.LoggerFactory;
 
 /** Checks the settings of a cache, and opens it. */
 public final class KvBuilder implements KvCache.Builder {
+    static final Duration DEFAULT_DEADLINE = Duration.ofSeconds(2);
+
     private static final Pattern SCHEME = Pattern.compile("([a-z][a-z0-9+.-]{0,15}):.*", Pattern.DOTALL);
     private static final int CACHE_LINE = 64;
     private static final int MOST_TOKENS = 1 << 24;
     private static final long MOST_BYTES = 1L << 40;
-    private static final long FOREVER = Long.MAX_VALUE / 2;
 
-    private final Host host;
+    private final Platform platform;
+    private final Side host;
+    private final long timeoutNanos;
+    private final CacheOwner owner;
     private final Keys keys;
     private long memory = -1;
     private @Nullable Path folder;
@@ -39,14 +44,18 @@ public final class KvBuilder implements KvCache.Builder {
     private @Nullable Supplier<? extends Pool> pool;
     private IntFunction<Policy<BlockKey>> policies = Policy::create;
     private @Nullable Duration lifetime;
-    private Duration deadline = Duration.ofSeconds(2);
+    private Duration deadline = DEFAULT_DEADLINE;
 
-    public KvBuilder(Host host, int blockTokens, long blockBytes) {
+    public KvBuilder(
+            Platform platform, Side host, long timeoutNanos, CacheOwner owner, int blockTokens, long blockBytes) {
         if (blockTokens < 1 || blockTokens > MOST_TOKENS || blockBytes < 1 || blockBytes > MOST_BYTES) {
             throw badInput("A KV block cannot have " + blockTokens + " tokens in " + blockBytes
                     + " bytes; give the tokens and then the bytes, each 1 or more");
         }
+        this.platform = platform;
         this.host = host;
+        this.timeoutNanos = timeoutNanos;
+        this.owner = owner;
         keys = new Keys(blockTokens, blockBytes);
     }
 
@@ -110,34 +119,34 @@ public final class KvBuilder implements KvCache.Builder {
 
     @Override
     public KvCache build() {
-        long lifetimeMillis = lifetime == null ? FOREVER : Math.min(FOREVER, TimeUnit.MILLISECONDS.convert(lifetime));
-        var parts = new Parts(host, keys, frames(), TimeUnit.NANOSECONDS.convert(deadline), lifetimeMillis, policies);
-        var cache = new BlockCache(parts);
+        long frameBytes = frameBytes();
+        var settings = new BlockCache.Settings(keys, memoryBytes(frameBytes), frameBytes, deadline, lifetime, policies);
+        BlockFiles files = folder == null ? null : BlockFiles.open(platform, folder, keys.blockBytes(), quota);
+        Pool shared = null;
+        BlockCache cache = null;
         try {
-            if (folder != null) {
-                var files = BlockFiles.open(host.platform(), folder, keys.blockBytes(), quota);
-                parts.disk = new Disk(parts, files, policies.apply(files.capacity));
-                parts.disk.recover();
-            }
-            if (pool != null) {
-                parts.pool = new PoolLink(parts, pool.get(), lifetime);
-                parts.pool.connect();
-            }
-            if (lifetime != null) {
-                cache.expireEvery(Math.min(TimeUnit.NANOSECONDS.convert(lifetime), TimeUnit.MINUTES.toNanos(1)));
-            }
-            host.opened(cache);
+            shared = pool == null ? null : pool.get();
+            cache = new BlockCache(platform, host, timeoutNanos, owner, settings, files, shared);
+            cache.start();
+            return cache;
         } catch (RuntimeException | Error e) {
-            cache.close();
+            if (cache != null) {
+                cache.close();
+            }
+            if (cache == null && shared != null) {
+                shared.close();
+            }
+            if (cache == null && files != null) {
+                files.close();
+            }
             throw e;
         }
-        return cache;
     }
 
     /** Coherence goes by pages, so with GPUs a block shares none: two sequences then never wait for each other. */
-    private Frames frames() {
-        long page = host.platform().pageSize();
-        boolean gpus = !host.platform().devices().isEmpty();
+    private long frameBytes() {
+        long page = platform.pageSize();
+        boolean gpus = !platform.devices().isEmpty();
         long unit = gpus ? page : Math.min(page, folder == null ? CACHE_LINE : Folder.ALIGNMENT);
         long frameBytes = Math.ceilDiv(keys.blockBytes(), unit) * unit;
         if (gpus && frameBytes > keys.blockBytes() * 5 / 4) {
@@ -147,7 +156,12 @@ public final class KvBuilder implements KvCache.Builder {
                             Sizes.format(keys.blockBytes()),
                             Sizes.format(frameBytes));
         }
-        long limit = host.memoryLimit();
+        return frameBytes;
+    }
+
+    private long memoryBytes(long frameBytes) {
+        long page = platform.pageSize();
+        long limit = owner.memoryLimit();
         long least = Math.ceilDiv(frameBytes, page) * page;
         long bytes = memory < 0 ? Math.max(limit / 2, least) : memory;
         if (bytes < least) {
@@ -159,7 +173,7 @@ public final class KvBuilder implements KvCache.Builder {
                     "A KV cache cannot borrow " + Sizes.format(bytes) + " of a budget of " + Sizes.format(limit)
                             + "; raise the budget, or give the cache less memory");
         }
-        return new Frames(host, frameBytes, bytes);
+        return bytes;
     }
 
     static TierMemException badInput(String message) {

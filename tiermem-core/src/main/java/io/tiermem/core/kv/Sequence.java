@@ -3,12 +3,17 @@ package io.tiermem.core.kv;
 import io.tiermem.api.KvSequence;
 import io.tiermem.api.Range;
 import io.tiermem.api.extension.BlockKey;
+import io.tiermem.core.kv.memory.Frame;
+import io.tiermem.core.kv.memory.FrameBytes;
+import io.tiermem.core.kv.memory.Memory;
 import io.tiermem.core.page.Access;
+import io.tiermem.core.page.PageRange;
+import io.tiermem.core.sync.Monitor;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Objects;
-import java.util.concurrent.CompletableFuture;
+import java.util.Set;
 import java.util.function.Consumer;
 import java.util.stream.IntStream;
 
@@ -24,8 +29,17 @@ final class Sequence implements KvSequence {
     /** Whether what it seals is cached. That ends when its tenant is deleted or has no quota left. */
     boolean caching = true;
 
-    private final Parts parts;
-    private final Room room;
+    final Monitor monitor;
+
+    private final Keys keys;
+    private final Memory memory;
+    private final FrameBytes frameBytes;
+    private final Catalog catalog;
+    private final AdmissionQueue admission;
+
+    /** The cache's sequences that are open or being opened. */
+    private final Set<Sequence> open;
+
     private final BlockKey root;
     private final int blockTokens;
     private final int maxTokens;
@@ -40,27 +54,47 @@ final class Sequence implements KvSequence {
     private boolean closed;
 
     /** Makes a sequence without frames. It takes the array over. */
-    Sequence(Parts parts, BlockKey root, int[] tokens, int maxTokens) {
+    Sequence(
+            Monitor monitor,
+            Keys keys,
+            Memory memory,
+            FrameBytes frameBytes,
+            Catalog catalog,
+            AdmissionQueue admission,
+            Set<Sequence> open,
+            BlockKey root,
+            int[] tokens,
+            int maxTokens) {
         if (maxTokens < tokens.length) {
             throw new IllegalArgumentException(
                     "A sequence of " + tokens.length + " tokens cannot have a maximum of " + maxTokens + "; raise it");
         }
-        this.parts = parts;
+        this.monitor = monitor;
+        this.keys = keys;
+        this.memory = memory;
+        this.frameBytes = frameBytes;
+        this.catalog = catalog;
+        this.admission = admission;
+        this.open = open;
         this.root = root;
         this.tokens = tokens;
         this.maxTokens = maxTokens;
-        room = new Room(parts);
+
         tenant = root.tenant();
-        blockTokens = parts.keys.blockTokens();
+        blockTokens = keys.blockTokens();
         maxBlocks = Math.ceilDiv(maxTokens, blockTokens);
-        room.requireFits(maxBlocks);
+        admission.requireFits(maxBlocks);
+    }
+
+    private Sequence sibling(int[] tokens, int maxTokens) {
+        return new Sequence(monitor, keys, memory, frameBytes, catalog, admission, open, root, tokens, maxTokens);
     }
 
     /** Runs what sets the sequence up, and closes it if that fails. */
     void start(Runnable setUp) {
-        parts.monitor.run(() -> {
-            parts.requireOpen();
-            parts.sequences.add(this);
+        monitor.run(() -> {
+            admission.requireOpen();
+            open.add(this);
         });
         try {
             setUp.run();
@@ -72,14 +106,13 @@ final class Sequence implements KvSequence {
 
     /** Takes over a reference to its next frame. Needs the lock, as do the other methods that are not public. */
     void adopt(Frame frame) {
-        frame.sequences++;
+        memory.joinSequence(frame);
         frames.add(frame);
     }
 
     private void release(List<Frame> some) {
         for (Frame frame : some.reversed()) {
-            frame.sequences--;
-            parts.memory.release(frame);
+            memory.leaveSequence(frame);
         }
         some.clear();
     }
@@ -87,12 +120,12 @@ final class Sequence implements KvSequence {
     /** Takes the private frames that it lacks, for which there must be room. */
     void fill() {
         while (frames.size() < maxBlocks) {
-            adopt(parts.memory.take());
+            adopt(memory.take());
         }
     }
 
     private boolean tryFill() {
-        boolean fits = parts.memory.canTake(maxBlocks - frames.size(), 0);
+        boolean fits = memory.canTake(maxBlocks - frames.size(), 0);
         if (fits) {
             fill();
         }
@@ -110,33 +143,34 @@ final class Sequence implements KvSequence {
 
     /** Completes and cleans its private frames. Call it without the lock. */
     void reserve() {
-        room.await(maxBlocks, false, this::tryFill);
-        outside(held -> held.addAll(frames.subList(sealed.size(), maxBlocks)), held -> room.clean(held, tenant));
+        admission.await(maxBlocks, false, this::tryFill);
+        outside(held -> held.addAll(frames.subList(sealed.size(), maxBlocks)), held -> frameBytes.clean(held, tenant));
     }
 
     /** Does work without the lock on frames that are chosen under it. */
     private void outside(Consumer<List<Frame>> choose, Consumer<List<Frame>> work) {
         List<Frame> held = new ArrayList<>();
-        parts.monitor.run(() -> {
+        monitor.run(() -> {
             requireOpen();
             choose.accept(held);
-            held.forEach(parts.memory::retain);
+            held.forEach(memory::retain);
         });
         try {
             work.accept(held);
         } finally {
-            parts.monitor.run(() -> held.forEach(parts.memory::release));
+            monitor.run(() -> held.forEach(memory::release));
         }
     }
 
     private void requireOpen() {
-        parts.requireOpen();
+        admission.requireOpen();
         if (closed) {
             throw new IllegalStateException("The sequence is closed");
         }
     }
 
-    void requireLeasable(int index, Frame frame, boolean write) {
+    /** Refers to a block's frame for a lease, or throws if the block may not be leased in that way. */
+    void beginLease(int index, Frame frame, boolean write) {
         requireOpen();
         if (!frames.get(index).equals(frame)) {
             throw new IllegalStateException("Block " + index + " has moved; ask the sequence for it again");
@@ -144,11 +178,22 @@ final class Sequence implements KvSequence {
             throw new IllegalStateException("Block " + index
                     + " is committed, and cannot be written; ask the sequence for it again to read it");
         }
+        memory.retain(frame);
+        if (write) {
+            frame.beginWrite();
+        }
+    }
+
+    void endLease(Frame frame, boolean write) {
+        if (write) {
+            frame.endWrite();
+        }
+        memory.release(frame);
     }
 
     @Override
     public int length() {
-        return parts.monitor.get(() -> length);
+        return monitor.read(() -> length);
     }
 
     private int blockCount() {
@@ -157,24 +202,25 @@ final class Sequence implements KvSequence {
     }
 
     private Range range(int index) {
-        return new BlockRange(
-                parts, this, index, frames.get(index), index < sealed.size() ? Access.READ : Access.WRITE);
+        Frame frame = frames.get(index);
+        PageRange whole = frame.range(index < sealed.size() ? Access.READ : Access.WRITE);
+        return new BlockRange(this, index, frame, whole, keys.blockBytes());
     }
 
     @Override
     public Range block(int index) {
-        return parts.monitor.get(() -> range(Objects.checkIndex(index, blockCount())));
+        return monitor.read(() -> range(Objects.checkIndex(index, blockCount())));
     }
 
     @Override
     public List<Range> blocks() {
-        return parts.monitor.get(
+        return monitor.read(
                 () -> IntStream.range(0, blockCount()).mapToObj(this::range).toList());
     }
 
     @Override
     public void append(int... more) {
-        parts.monitor.run(() -> {
+        monitor.run(() -> {
             requireOpen();
             if (more.length > maxTokens - length) {
                 throw new IllegalStateException("A sequence of " + length + " tokens cannot take " + more.length
@@ -190,18 +236,17 @@ final class Sequence implements KvSequence {
 
     @Override
     public void commit() {
-        List<BlockKey> keys =
-                parts.keys.chain(sealed.isEmpty() ? root : sealed.getLast(), tokens, sealed.size(), length);
-        parts.monitor.run(() -> {
+        List<BlockKey> chain = keys.chain(sealed.isEmpty() ? root : sealed.getLast(), tokens, sealed.size(), length);
+        monitor.run(() -> {
             requireOpen();
-            for (int index = sealed.size(); index < sealed.size() + keys.size(); index++) {
+            for (int index = sealed.size(); index < sealed.size() + chain.size(); index++) {
                 Frame frame = frames.get(index);
-                if (frame.writers > 0 || !frame.written) {
+                if (frame.beingWritten() || !frame.written()) {
                     throw new IllegalStateException("Block " + index + " cannot be committed; "
-                            + (frame.written ? "close its write lease first" : "lease it and write it first"));
+                            + (frame.written() ? "close its write lease first" : "lease it and write it first"));
                 }
             }
-            keys.forEach(this::seal);
+            chain.forEach(this::seal);
         });
     }
 
@@ -209,68 +254,50 @@ final class Sequence implements KvSequence {
         int index = sealed.size();
         sealed.add(key);
         Frame own = frames.get(index);
-        Frame twin = caching ? parts.catalog.find(key) : null;
+        Frame twin = caching ? catalog.find(key) : null;
         if (twin != null) {
-            parts.memory.retain(twin);
+            memory.retain(twin);
             replace(index, twin);
-        } else if (caching && parts.catalog.admit(key, index, own)) {
-            parts.catalog.offer(own);
-            bringHome(key, own);
+        } else if (caching && catalog.admit(key, index, own)) {
+            catalog.offer(own);
+            frameBytes.bringHome(key, own);
         } else {
             caching = false;
         }
     }
 
-    /** Copies a block from the GPU that may have written it, and forgets it if that GPU is lost. */
-    private void bringHome(BlockKey key, Frame frame) {
-        if (!parts.platform.devices().isEmpty()) {
-            parts.transfer(
-                    List.of(frame),
-                    Access.READ,
-                    parts::soon,
-                    _ -> CompletableFuture.completedFuture(true),
-                    (home, _) -> {
-                        if (!home && key.equals(frame.key)) {
-                            parts.memory.remove(key);
-                        }
-                    });
-        }
-    }
-
     /** Takes over a reference to a frame, in place of another. */
     private void replace(int index, Frame frame) {
-        frame.sequences++;
-        Frame old = frames.set(index, frame);
-        old.sequences--;
-        parts.memory.release(old);
+        memory.joinSequence(frame);
+        memory.leaveSequence(frames.set(index, frame));
     }
 
     @Override
     public void truncate(int newLength) {
         int first = newLength / blockTokens;
-        int unsealed = parts.monitor.get(() -> {
+        int unsealed = monitor.get(() -> {
             requireOpen();
             Objects.checkIndex(newLength, length + 1L);
             if (first >= sealed.size()) {
                 length = newLength;
-                frames.subList(Math.ceilDiv(length, blockTokens), maxBlocks).forEach(frame -> frame.written = false);
+                frames.subList(Math.ceilDiv(length, blockTokens), maxBlocks).forEach(frame -> frame.setWritten(false));
             }
             return sealed.size() - first;
         });
         if (unsealed <= 0) {
             return;
         }
-        room.requireFits(maxBlocks + unsealed);
-        var spare = new Sequence(parts, root, new int[0], unsealed * blockTokens);
+        admission.requireFits(maxBlocks + unsealed);
+        var spare = sibling(new int[0], unsealed * blockTokens);
         try (spare) {
             spare.start(spare::reserve);
             if (newLength % blockTokens != 0) {
                 copy(first, spare, 0);
             }
-            parts.monitor.run(() -> {
+            monitor.run(() -> {
                 requireOpen();
                 for (int i = unsealed - 1; i >= 0; i--) {
-                    parts.memory.retain(spare.frames.get(i));
+                    memory.retain(spare.frames.get(i));
                     replace(first + i, spare.frames.get(i));
                 }
                 sealed.subList(first, sealed.size()).clear();
@@ -282,18 +309,18 @@ final class Sequence implements KvSequence {
     private void copy(int index, Sequence to, int toIndex) {
         outside(
                 held -> held.addAll(List.of(frames.get(index), to.frames.get(toIndex))),
-                held -> room.copy(held.getFirst(), held.getLast()));
+                held -> frameBytes.copy(held.getFirst(), held.getLast()));
     }
 
     @Override
     public KvSequence fork(int maxTokens) {
-        var child = new Sequence(parts, root, parts.monitor.get(() -> Arrays.copyOf(tokens, length)), maxTokens);
-        room.requireFits(child.maxBlocks + maxBlocks - sealed.size());
+        var child = sibling(monitor.get(() -> Arrays.copyOf(tokens, length)), maxTokens);
+        admission.requireFits(child.maxBlocks + maxBlocks - sealed.size());
         child.start(() -> {
-            parts.monitor.run(() -> {
+            monitor.run(() -> {
                 requireOpen();
                 for (Frame frame : frames.subList(0, sealed.size())) {
-                    parts.memory.retain(frame);
+                    memory.retain(frame);
                     child.adopt(frame);
                 }
                 child.sealed.addAll(sealed);
@@ -311,22 +338,18 @@ final class Sequence implements KvSequence {
     }
 
     private boolean isWritten(int index) {
-        return parts.monitor.get(() -> index < blockCount() && frames.get(index).written);
+        return monitor.read(() -> index < blockCount() && frames.get(index).written());
     }
 
     @Override
     public void close() {
-        parts.monitor.run(() -> {
+        monitor.run(() -> {
             if (!closed && !sealed.isEmpty()) {
-                if (parts.pool != null) {
-                    parts.pool.restore(frames.subList(0, Math.min(hits, sealed.size())));
-                }
-                frames.subList(0, sealed.size()).forEach(parts.catalog::offer);
-                parts.catalog.used(List.copyOf(sealed));
+                catalog.used(List.copyOf(sealed), frames.subList(0, sealed.size()), hits);
             }
             closed = true;
             release(frames);
-            parts.sequences.remove(this);
+            open.remove(this);
         });
     }
 }

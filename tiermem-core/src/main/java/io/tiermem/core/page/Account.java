@@ -1,96 +1,115 @@
 package io.tiermem.core.page;
 
-import io.tiermem.api.Tier;
-import io.tiermem.core.budget.FramePool;
 import io.tiermem.core.budget.Quota;
+import io.tiermem.core.budget.TierLedger;
+import io.tiermem.core.budget.Traffic;
+import io.tiermem.core.policy.Shelf;
 import io.tiermem.core.policy.Shelves;
-import java.util.EnumMap;
 import java.util.List;
-import java.util.Map;
-import java.util.concurrent.atomic.LongAdder;
+import java.util.function.Consumer;
 
-/** What one tenant owns and has done. The runtime's lock guards all but the adders. */
+/** What one tenant owns and has done. The runtime's lock guards it. */
 public final class Account {
-    /** Its frames in one pool. */
+    /** Its frames in one tier. */
     public static final class Share extends Quota {
-        public final FramePool pool;
-        public final Shelves<Page> shelves;
-        /** Frames promised to it that another share still holds. */
-        public int incoming;
-        /** Frames that it holds and is giving up, other than to itself. */
-        public int outgoing;
-        /** Frames that it holds or is promised for pages that are pinned for life. */
-        public int forLife;
-        /** Whether it has borrowed frames that their owner is waiting for. Its gates stay shut meanwhile. */
-        public boolean recalled;
+        final TierLedger ledger;
+        final Shelves<Page> shelves;
 
-        Share(FramePool pool) {
-            this.pool = pool;
-            shelves = new Shelves<>(pool.heat);
+        /** Frames promised to it that another share still holds. */
+        int incoming;
+
+        /** Frames that it holds and is giving up, other than to itself. */
+        int outgoing;
+
+        /** Frames that it holds or is promised for pages that are pinned for life. */
+        int forLife;
+
+        /** Whether it has borrowed frames that their owner is waiting for. Its gates stay shut meanwhile. */
+        boolean recalled;
+
+        Share(TierLedger ledger) {
+            this.ledger = ledger;
+            shelves = new Shelves<>(ledger.heat);
         }
 
         public boolean within() {
-            return used + incoming <= maximum;
+            return used() + incoming <= maximum();
         }
 
-        public boolean hasRoom() {
-            return used + incoming < maximum;
+        boolean hasRoom() {
+            return used() + incoming < maximum();
         }
 
         /** Returns what it will hold once the transfers that are decided on have ended. */
-        public long settled() {
-            return used + incoming - outgoing;
+        long settled() {
+            return used() + incoming - outgoing;
+        }
+
+        /** Visits its resident pages that are not moving. */
+        void forEachPage(Consumer<Page> visitor) {
+            for (Shelf shelf : Shelf.values()) {
+                shelves.forEach(shelf, visitor);
+            }
         }
     }
 
     public final String name;
     public final Quota scratch = new Quota();
-    private final List<Share> shares;
+    public final Traffic traffic = new Traffic();
 
     /** Its pages that have no home but a frame. */
-    public long committed;
+    long committed;
 
-    public boolean closed;
-    public long mappedBytes;
-    public long peakFileBytes;
+    /** The size of its mapped files and KV folders. */
+    long mappedBytes;
 
-    public final LongAdder hits = new LongAdder();
-    public final LongAdder stalledNanos = new LongAdder();
-    public final Map<Tier, Long> bytesRead = new EnumMap<>(Tier.class);
-    public final Map<Tier, Long> bytesWritten = new EnumMap<>(Tier.class);
-    public long misses;
+    long peakFileBytes;
+    boolean closed;
 
-    public Account(String name, List<FramePool> pools) {
+    private final List<Share> shares;
+
+    Account(String name, List<TierLedger> ledgers) {
         this.name = name;
-        shares = pools.stream().map(Share::new).toList();
+        shares = ledgers.stream().map(Share::new).toList();
     }
 
-    public Share share(FramePool pool) {
-        return shares.get(pool.number);
+    public Share share(TierLedger ledger) {
+        return shares.get(ledger.number);
     }
 
-    /** Returns the most pages that it may hold in some pools. */
-    public long limit(List<FramePool> pools) {
-        return pools.stream()
-                .mapToLong(pool -> Math.min(pool.capacity(), share(pool).maximum))
+    List<Share> shares() {
+        return shares;
+    }
+
+    /** Returns the most pages that it may hold in some tiers. */
+    public long limit(List<TierLedger> ledgers) {
+        return ledgers.stream()
+                .mapToLong(ledger -> Math.min(ledger.capacity(), share(ledger).maximum()))
                 .sum();
     }
 
-    public long guaranteed(List<FramePool> pools) {
-        return pools.stream().mapToLong(pool -> share(pool).guaranteed).sum();
+    public long guaranteed(List<TierLedger> ledgers) {
+        return ledgers.stream().mapToLong(ledger -> share(ledger).guaranteed()).sum();
     }
 
-    public void moved(Tier from, Tier to, long bytes) {
-        bytesRead.merge(from, bytes, Long::sum);
-        bytesWritten.merge(to, bytes, Long::sum);
+    public long used(List<TierLedger> ledgers) {
+        return ledgers.stream().mapToLong(ledger -> share(ledger).used()).sum();
     }
 
-    /** Adds another account's totals to this one's. */
-    public void absorb(Account other) {
-        hits.add(other.hits.sum());
-        stalledNanos.add(other.stalledNanos.sum());
-        misses += other.misses;
-        other.bytesRead.forEach((tier, bytes) -> bytesRead.merge(tier, bytes, Long::sum));
-        other.bytesWritten.forEach((tier, bytes) -> bytesWritten.merge(tier, bytes, Long::sum));
+    public long committed() {
+        return committed;
+    }
+
+    public long peakFileBytes() {
+        return peakFileBytes;
+    }
+
+    /** Books the home of some writable pages, in scratch or in frames. A negative count gives it back. */
+    public void claim(long pages, boolean inScratch) {
+        if (inScratch) {
+            scratch.add(pages);
+        } else {
+            committed += pages;
+        }
     }
 }

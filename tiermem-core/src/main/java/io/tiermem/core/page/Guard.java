@@ -1,5 +1,8 @@
 package io.tiermem.core.page;
 
+import io.tiermem.core.sync.Monitor;
+import org.jspecify.annotations.Nullable;
+
 /** Keeps a buffer that shares its region from being freed under a lease. It is called without the runtime's lock. */
 public interface Guard {
     /**
@@ -15,5 +18,10 @@ public interface Guard {
     /** Returns whether even an overwrite fetches, as a GPU's stale copy may hold another user's bytes. */
     default boolean mustFetch() {
         return false;
+    }
+
+    /** Returns the lock that {@link #enter} and {@link #exit} take, so that a lease can take it once for all its ranges. */
+    default @Nullable Monitor monitor() {
+        return null;
     }
 }

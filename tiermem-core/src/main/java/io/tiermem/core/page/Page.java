@@ -1,8 +1,7 @@
 package io.tiermem.core.page;
 
-import io.tiermem.core.budget.FramePool;
-import io.tiermem.core.coherence.Coherence;
-import io.tiermem.core.coherence.Content;
+import io.tiermem.core.budget.TierLedger;
+import io.tiermem.core.events.Events;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
@@ -21,7 +20,7 @@ import org.jspecify.annotations.Nullable;
  */
 public final class Page extends LeaseWord {
     /** Where a page stands. From {@code QUEUED} on it has a frame. */
-    public enum State {
+    enum State {
         ABSENT,
         WAITING,
         QUEUED,
@@ -35,59 +34,64 @@ public final class Page extends LeaseWord {
     /** The number of the host's side. Devices follow. */
     public static final int HOST = 0;
 
-    public final Area area;
+    public final RegionState region;
     public final int side;
     public final long index;
-    public final Content content;
+    final Content content;
 
-    public State state = State.ABSENT;
-    public @Nullable FramePool pool;
-    public int frame;
+    State state = State.ABSENT;
+
+    @Nullable
+    TierLedger ledger;
+
+    int frame;
     /** The page that gets this one's frame once it has left. */
-    public @Nullable Page heir;
-    /** The pool that it is leaving for, if it is not going home. */
-    public @Nullable FramePool target;
+    @Nullable
+    Page nextOccupant;
+    /** The tier that it is leaving for, if it is not going home. */
+    @Nullable
+    TierLedger target;
 
-    public int targetFrame;
+    int targetFrame;
     /** Whether its frame does not hold its bytes: another side has written, or an overwrite is not yet granted. */
-    public boolean blank;
+    boolean blank;
     /** Whether its load has mapped its frame on a device and not yet filled it. Only that job sets it. */
-    public boolean unfilled;
+    boolean unfilled;
     /** Whether a copy from it has failed, so that other sources go first. */
-    public boolean failedAsSource;
+    boolean failedAsSource;
     /** Whether it is in CXL and would rather be in DRAM. A closing lease reads this without the lock. */
-    public boolean slow;
+    boolean slow;
 
     /** How many running plans have it in their fixed set. */
-    public int kept;
+    int kept;
     /** How many upcoming steps and hints expect it. */
-    public int expected;
+    int expected;
     /** Whether a hint expects it. The gates stay shut, so that its first lease is noticed. */
-    public boolean hinted;
+    boolean hinted;
     /** Whether a plan used it last and will not need it for a whole pass. */
-    public boolean spent;
+    boolean spent;
 
-    Page(Area area, int side, long index, Content content) {
+    Page(RegionState region, int side, long index, Content content) {
         this.side = side;
-        this.area = area;
+        this.region = region;
         this.index = index;
         this.content = content;
     }
 
-    public FramePool pool() {
-        return Objects.requireNonNull(pool);
+    TierLedger ledger() {
+        return Objects.requireNonNull(ledger);
     }
 
-    public Account.Share share() {
-        return area.account.share(pool());
+    Account.Share share() {
+        return region.account.share(ledger());
     }
 
     /** Returns whether its frame is behind its address. */
-    public boolean installed() {
+    boolean installed() {
         return readable() || state == State.LEAVING;
     }
 
-    public boolean readable() {
+    boolean readable() {
         return state == State.PRESENT || state == State.CLEANING;
     }
 
@@ -95,7 +99,29 @@ public final class Page extends LeaseWord {
         return side == HOST;
     }
 
-    public boolean dirty() {
+    public boolean absent() {
+        return state == State.ABSENT;
+    }
+
+    public boolean hinted() {
+        return hinted;
+    }
+
+    /** Returns the host's copy of the same bytes. Needs the lock. */
+    public Page hostCopy() {
+        return region.table(HOST).page(index);
+    }
+
+    /** Returns where it starts in its region. */
+    public long offset() {
+        return index << region.pageShift;
+    }
+
+    Events.Subject subject() {
+        return new Events.Subject(region.account.name, region.name, offset());
+    }
+
+    boolean dirty() {
         return Coherence.dirty(this);
     }
 }

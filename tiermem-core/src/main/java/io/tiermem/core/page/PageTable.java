@@ -1,6 +1,5 @@
 package io.tiermem.core.page;
 
-import io.tiermem.core.coherence.Content;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -8,40 +7,41 @@ import org.jspecify.annotations.Nullable;
  * The pages of a region on one side. It has two levels and fills in as pages are touched. It is written under the
  * runtime's lock and read without it; a reader that sees no page takes the lock.
  */
-public final class PageTable {
+final class PageTable {
     private static final int CHUNK_BITS = 9;
     private static final int CHUNK_MASK = (1 << CHUNK_BITS) - 1;
 
-    private final Area area;
+    private final RegionState region;
     private final int side;
     private final @Nullable Page[] @Nullable [] chunks;
 
-    PageTable(Area area, int side, long pages) {
-        this.area = area;
+    PageTable(RegionState region, int side, long pages) {
+        this.region = region;
         this.side = side;
         chunks = new Page[Math.toIntExact((pages >>> CHUNK_BITS) + 1)][];
     }
 
     /** Returns a page, or null if nothing has touched it. The index may be one past either end. */
-    public @Nullable Page find(long index) {
+    @Nullable
+    Page find(long index) {
         @Nullable Page[] chunk = index < 0 ? null : chunks[(int) (index >>> CHUNK_BITS)];
         return chunk == null ? null : chunk[(int) index & CHUNK_MASK];
     }
 
     /** Returns a page, making it if need be. Needs the lock. */
-    public Page page(long index) {
+    Page page(long index) {
         Page page = find(index);
         if (page == null) {
             int slot = (int) (index >>> CHUNK_BITS);
             @Nullable Page[] chunk = chunks[slot];
             if (chunk == null) {
-                chunk = new Page[(int) Math.min(CHUNK_MASK + 1, area.pageCount() + 1)];
+                chunk = new Page[(int) Math.min(CHUNK_MASK + 1, region.pageCount() + 1)];
                 chunks[slot] = chunk;
             }
             Content content = side == Page.HOST
-                    ? new Content(area.writable() ? Content.Home.ZEROS : Content.Home.CURRENT, area.sides())
-                    : area.table(Page.HOST).page(index).content;
-            page = new Page(area, side, index, content);
+                    ? new Content(region.writable() ? Content.Home.ZEROS : Content.Home.CURRENT, region.sides())
+                    : region.table(Page.HOST).page(index).content;
+            page = new Page(region, side, index, content);
             content.copies[side] = page;
             chunk[(int) index & CHUNK_MASK] = page;
         }

@@ -1,6 +1,6 @@
 package io.tiermem.core.page;
 
-import io.tiermem.core.coherence.Content.Slot;
+import io.tiermem.core.page.Content.Slot;
 import java.util.Arrays;
 import java.util.stream.IntStream;
 
@@ -10,16 +10,16 @@ import java.util.stream.IntStream;
  */
 public final class Stripes {
     /** By drive. */
-    public final long[] starts;
+    final long[] starts;
 
-    public final long[] counts;
+    final long[] counts;
 
-    public Stripes(long[] starts, long[] counts) {
+    Stripes(long[] starts, long[] counts) {
         this.starts = starts;
         this.counts = counts;
     }
 
-    public Slot slot(long page) {
+    Slot slot(long page) {
         long rest = page;
         for (long row = 0; ; ) {
             int[] drives = drivesPast(row);

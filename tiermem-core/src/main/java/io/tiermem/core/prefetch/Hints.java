@@ -1,12 +1,11 @@
 package io.tiermem.core.prefetch;
 
 import io.tiermem.api.spi.Platform;
-import io.tiermem.core.coherence.Coherence;
-import io.tiermem.core.migration.Mover;
-import io.tiermem.core.migration.Placement;
 import io.tiermem.core.page.Access;
 import io.tiermem.core.page.Page;
-import io.tiermem.core.page.Slice;
+import io.tiermem.core.page.PageRange;
+import io.tiermem.core.page.Pager;
+import io.tiermem.core.page.Residency;
 import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.Queue;
@@ -23,8 +22,9 @@ final class Hints {
     private static final long LIFETIME = TimeUnit.SECONDS.toNanos(5);
 
     private final Platform platform;
-    private final Placement placement;
-    private final Queue<Slice> queue = new ConcurrentLinkedQueue<>();
+    private final Pager pager;
+    private final Residency residency;
+    private final Queue<PageRange> queue = new ConcurrentLinkedQueue<>();
     private final AtomicInteger queued = new AtomicInteger();
     /** The pages fetched and not yet used, with when, oldest first. */
     private final Map<Page, Long> unused = new LinkedHashMap<>();
@@ -34,22 +34,23 @@ final class Hints {
 
     private long lastUse;
 
-    Hints(Platform platform, Placement placement) {
+    Hints(Platform platform, Pager pager, Residency residency) {
         this.platform = platform;
-        this.placement = placement;
+        this.pager = pager;
+        this.residency = residency;
     }
 
     /** Queues a range, or drops it if too many are waiting. It needs no lock. */
-    void add(Slice slice) {
+    void add(PageRange range) {
         if (queued.incrementAndGet() <= MAX_QUEUED) {
-            queue.add(slice);
+            queue.add(range);
         } else {
             queued.decrementAndGet();
         }
     }
 
     void used(Page page) {
-        if (page.hinted) {
+        if (page.hinted()) {
             lastUse = platform.nanoTime();
             forget(page);
         }
@@ -57,9 +58,7 @@ final class Hints {
 
     private void forget(Page page) {
         unused.remove(page);
-        page.hinted = false;
-        page.expected--;
-        placement.residency.review(page);
+        residency.noteHinted(page, false);
     }
 
     /** Gives up on pages that nobody came for, and on the rest of a range that nobody is reading. */
@@ -67,11 +66,11 @@ final class Hints {
         while (!unused.isEmpty()) {
             Map.Entry<Page, Long> oldest = unused.entrySet().iterator().next();
             Page page = oldest.getKey();
-            if (page.area.usable() && now - oldest.getValue() < LIFETIME) {
+            if (page.region.usable() && now - oldest.getValue() < LIFETIME) {
                 return;
             }
-            Slice current = queue.peek();
-            if (done > 0 && current != null && current.area.equals(page.area) && now - lastUse >= LIFETIME) {
+            PageRange current = queue.peek();
+            if (done > 0 && current != null && current.region.equals(page.region) && now - lastUse >= LIFETIME) {
                 nextRange();
             }
             forget(page);
@@ -79,28 +78,26 @@ final class Hints {
     }
 
     /** Goes on until it has started one fetch, and returns whether it did. */
-    boolean advance(Mover mover) {
-        for (Slice slice = queue.peek(); slice != null; slice = queue.peek()) {
-            if (!slice.area.usable() || slice.access == Access.OVERWRITE || slice.firstPage + done == slice.endPage) {
+    boolean advance() {
+        for (PageRange range = queue.peek(); range != null; range = queue.peek()) {
+            if (!range.region.usable() || range.access == Access.OVERWRITE || range.firstPage + done == range.endPage) {
                 nextRange();
                 continue;
             }
-            Page page = slice.area.table(placement.side()).page(slice.firstPage + done);
-            if (page.state == Page.State.LEAVING || (page.blank && mover.discard(page))) {
+            Page page = range.page(pager.side, range.firstPage + done);
+            if (pager.mustLeaveFirst(page)) {
                 return false;
-            } else if (page.state != Page.State.ABSENT || page.hinted || !Coherence.tryJoin(page, false)) {
+            } else if (page.hinted() || !pager.canPrefetch(page)) {
                 done++;
                 continue;
             }
-            boolean room = placement.hasFreeFrame(page.area.account)
-                    || unused.size() <= page.area.account.limit(placement.pools) / 4;
-            if (!room || !mover.prefetch(page)) {
+            boolean room = pager.placement.hasFreeFrame(page.region.account)
+                    || unused.size() <= page.region.account.limit(pager.placement.ledgers) / 4;
+            if (!room || !pager.prefetch(page)) {
                 return false;
             }
             done++;
-            page.hinted = true;
-            page.spent = false;
-            page.expected++;
+            residency.noteHinted(page, true);
             unused.put(page, platform.nanoTime());
             return true;
         }

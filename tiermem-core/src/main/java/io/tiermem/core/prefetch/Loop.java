@@ -1,21 +1,21 @@
 package io.tiermem.core.prefetch;
 
-import io.tiermem.core.coherence.Coherence;
-import io.tiermem.core.migration.Mover;
-import io.tiermem.core.migration.Residency;
 import io.tiermem.core.page.Access;
 import io.tiermem.core.page.Account;
 import io.tiermem.core.page.Page;
+import io.tiermem.core.page.Pager;
+import io.tiermem.core.page.Residency;
 import io.tiermem.core.policy.LoopLayout;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.BitSet;
 import java.util.Deque;
 import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.atomic.AtomicInteger;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The prefetcher of one plan. A cursor runs ahead of the engine through the loop's pages, at most one pass ahead and
@@ -28,10 +28,8 @@ public final class Loop {
     private final Residency residency;
     /** Whether it only keeps pages and streams none, as the host does for a device's plan. */
     private final boolean keepOnly;
-    /** Runs when the layout has changed. */
-    public Runnable onLayout = () -> {};
-    /** For each step, the positions of the pages that it overwrites, which need no fetch. */
-    private final List<BitSet> overwrites = new ArrayList<>();
+
+    private final List<Map<Page, Access>> stepPages;
 
     private final List<Page> pages = new ArrayList<>();
     private final int[][] steps;
@@ -51,26 +49,26 @@ public final class Loop {
     private long cursorStep;
     private int cursorPage;
 
-    // What the Scheduler knows of this plan.
+    /** For a plan on a device, the loop on the host that keeps as many as it can of the pages that stream. */
+    @Nullable
+    Loop backing;
+
+    // The Scheduler keeps these, to tell whether the plan still runs.
     boolean running;
     long lastUsed;
     long longestGap;
     double passesMissed;
 
     /** Makes the prefetcher for steps of distinct pages. */
-    public Loop(Account account, Residency residency, List<Map<Page, Access>> stepPages, boolean keepOnly) {
+    Loop(Account account, Residency residency, List<Map<Page, Access>> stepPages, boolean keepOnly) {
         this.keepOnly = keepOnly;
+        this.stepPages = stepPages;
         this.account = account;
         this.residency = residency;
         Map<Page, Integer> numbers = new HashMap<>();
         steps = new int[stepPages.size()][];
         for (int step = 0; step < steps.length; step++) {
-            var overwritten = new BitSet();
-            int position = 0;
-            for (Access access : stepPages.get(step).values()) {
-                overwritten.set(position++, access == Access.OVERWRITE);
-            }
-            overwrites.add(overwritten);
+
             steps[step] = stepPages.get(step).keySet().stream()
                     .mapToInt(page -> numbers.computeIfAbsent(page, _ -> {
                         pages.add(page);
@@ -92,12 +90,12 @@ public final class Loop {
         return openLeases.get() > 0;
     }
 
-    /** Lays the loop out for a number of frames. With none, it stops and its pages become ordinary. */
-    void resize(int newFrames) {
+    /** Lays the loop out for a number of frames, and returns whether that changed it. With none, it stops. */
+    boolean resize(int newFrames) {
         // A change that the window can absorb is not worth a new layout.
         if (newFrames == frames
                 || (newFrames > 0 && newFrames < pages.size() && Math.abs(newFrames - frames) <= window / 16)) {
-            return;
+            return false;
         }
         frames = newFrames;
         var nowKept = new BitSet();
@@ -112,21 +110,26 @@ public final class Loop {
         }
         rewind(next);
         for (int number = 0; number < pages.size(); number++) {
-            Page page = pages.get(number);
-            page.kept += (nowKept.get(number) ? 1 : 0) - (kept.get(number) ? 1 : 0);
-            page.spent = frames > 0 && (page.spent || kept.get(number));
-            residency.review(page);
+            residency.noteLayout(pages.get(number), kept.get(number), nowKept.get(number), frames > 0);
         }
         kept = nowKept;
-        onLayout.run();
+        return true;
     }
 
-    /** Returns the pages of a step that stream. A loop that has stopped has none. */
-    public List<Page> streamed(int step) {
-        return Arrays.stream(steps[step])
-                .filter(number -> frames > 0 && !kept.get(number))
-                .mapToObj(pages::get)
-                .toList();
+    /** Returns, for each step, the host's copies of the pages that it streams and only reads. */
+    List<Map<Page, Access>> streamedReadsOnHost() {
+        List<Map<Page, Access>> onHost = new ArrayList<>();
+        for (int step = 0; step < steps.length; step++) {
+            Map<Page, Access> reads = new LinkedHashMap<>();
+            for (int number : steps[step]) {
+                Page page = pages.get(number);
+                if (frames > 0 && !kept.get(number) && stepPages.get(step).get(page) == Access.READ) {
+                    reads.put(page.hostCopy(), Access.READ);
+                }
+            }
+            onHost.add(reads);
+        }
+        return onHost;
     }
 
     /** Notes that the engine takes a step, and returns what to run when its lease closes or fails. */
@@ -137,15 +140,14 @@ public final class Loop {
         for (int number : steps[step]) {
             if (!kept.get(number)) {
                 streamed++;
-                pages.get(number).spent = true;
-                residency.review(pages.get(number));
+                residency.noteSpent(pages.get(number), true);
             }
         }
         if (cursorStep <= taken) {
             rewind(next);
         }
         while (!ahead.isEmpty() && ahead.element().step <= taken) {
-            forget(ahead.remove().page);
+            residency.noteStepPassed(ahead.remove().page);
         }
         int count = streamed;
         held.addAndGet(count);
@@ -158,20 +160,14 @@ public final class Loop {
 
     private void rewind(long step) {
         while (!ahead.isEmpty()) {
-            forget(ahead.remove().page);
+            residency.noteStepPassed(ahead.remove().page);
         }
         cursorStep = step;
         cursorPage = 0;
     }
 
-    private void forget(Page page) {
-        page.expected--;
-        page.spent = true;
-        residency.review(page);
-    }
-
     /** Moves the cursor on until it has started one fetch, and returns whether it did. */
-    boolean advance(Mover mover) {
+    boolean advance(Pager pager) {
         while (frames > 0 && cursorStep < next + steps.length) {
             int number = (int) (cursorStep % steps.length);
             int[] step = steps[number];
@@ -182,21 +178,22 @@ public final class Loop {
             }
             Page page = pages.get(step[cursorPage]);
             boolean streams = !kept.get(step[cursorPage]);
-            boolean wanted = page.area.usable() && !overwrites.get(number).get(cursorPage) && !(streams && keepOnly);
+            boolean wanted = page.region.usable()
+                    && stepPages.get(number).get(page) != Access.OVERWRITE
+                    && !(streams && keepOnly);
             if ((streams && !keepOnly && ahead.size() + held.get() >= window)
-                    || (wanted && (page.state == Page.State.LEAVING || (page.blank && mover.discard(page))))) {
+                    || (wanted && pager.mustLeaveFirst(page))) {
                 return false;
             }
             // A page that another side is writing is left to demand.
-            boolean fetch = wanted && page.state == Page.State.ABSENT && Coherence.tryJoin(page, false);
-            if (fetch && !mover.prefetch(page)) {
+            boolean fetch = wanted && pager.canPrefetch(page);
+            if (fetch && !pager.prefetch(page)) {
                 return false;
             }
             cursorPage++;
             if (streams && !keepOnly) {
                 ahead.add(new Expected(cursorStep, page));
-                page.expected++;
-                residency.review(page);
+                residency.noteExpected(page);
             }
             if (fetch) {
                 return true;

@@ -1,16 +1,22 @@
 package io.tiermem.core.prefetch;
 
 import io.tiermem.api.spi.Platform;
-import io.tiermem.core.migration.Mover;
-import io.tiermem.core.migration.Placement;
+import io.tiermem.core.page.Access;
 import io.tiermem.core.page.Account;
+import io.tiermem.core.page.Accounts;
 import io.tiermem.core.page.Page;
-import io.tiermem.core.page.Slice;
+import io.tiermem.core.page.PageRange;
+import io.tiermem.core.page.Pager;
+import io.tiermem.core.page.Placement;
+import io.tiermem.core.page.Residency;
 import io.tiermem.core.policy.FairShares;
+import io.tiermem.core.sync.Monitor;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.TimeUnit;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Shares the frames among the running plans, and the background slots among plans and hints.
@@ -25,7 +31,14 @@ public final class Scheduler {
 
     private final Platform platform;
     private final Placement placement;
-    private final Mover mover;
+    private final Monitor monitor;
+    private final Pager pager;
+    private final Residency residency;
+    private final Accounts accounts;
+
+    /** For a device, the host's scheduler. */
+    private final @Nullable Scheduler host;
+
     private final Hints hints;
     private final List<Loop> loops = new ArrayList<>();
 
@@ -36,15 +49,34 @@ public final class Scheduler {
     private int passStart;
     private int turn;
 
-    public Scheduler(Platform platform, Placement placement, Mover mover) {
+    public Scheduler(
+            Platform platform,
+            Monitor monitor,
+            Pager pager,
+            Residency residency,
+            Accounts accounts,
+            @Nullable Scheduler host) {
         this.platform = platform;
-        this.placement = placement;
-        this.mover = mover;
-        hints = new Hints(platform, placement);
+        this.monitor = monitor;
+        this.pager = pager;
+        this.residency = residency;
+        this.accounts = accounts;
+        this.host = host;
+        placement = pager.placement;
+        hints = new Hints(platform, pager, residency);
     }
 
     /** Adds a plan. It starts to prefetch at once if that takes frames from no other. */
-    public void add(Loop loop) {
+    public Loop add(Account account, List<List<PageRange>> steps) {
+        monitor.assertHeld();
+        List<Map<Page, Access>> pages =
+                steps.stream().map(step -> PageRange.pages(pager.side, step)).toList();
+        var loop = new Loop(account, residency, pages, false);
+        add(loop);
+        return loop;
+    }
+
+    private void add(Loop loop) {
         boolean alone = loops.stream().noneMatch(other -> other.running);
         loops.add(loop);
         if (alone) {
@@ -55,18 +87,36 @@ public final class Scheduler {
     }
 
     public void remove(Loop loop) {
+        monitor.assertHeld();
         loops.remove(loop);
-        loop.resize(0);
+        resize(loop, 0);
         share();
     }
 
+    /** A plan on a device has a second loop on the host. The pages that it cannot keep come straight from their home. */
+    private void resize(Loop loop, int frames) {
+        if (!loop.resize(frames) || host == null) {
+            return;
+        }
+        if (loop.backing != null) {
+            host.remove(loop.backing);
+            loop.backing = null;
+        }
+        List<Map<Page, Access>> onHost = loop.streamedReadsOnHost();
+        if (!onHost.stream().allMatch(Map::isEmpty)) {
+            loop.backing = new Loop(loop.account, residency, onHost, true);
+            host.add(loop.backing);
+        }
+    }
+
     /** Queues a hint. It needs no lock. */
-    public void hint(Slice slice) {
-        hints.add(slice);
+    public void hint(PageRange range) {
+        hints.add(range);
     }
 
     /** Notes that a plan takes a step, and returns what to run when its lease closes or fails. */
     public Runnable take(Loop loop, int step, Collection<Page> pages) {
+        monitor.assertHeld();
         long now = platform.nanoTime();
         boolean changed = !loop.running;
         if (loop.running) {
@@ -85,7 +135,11 @@ public final class Scheduler {
             share();
         }
         pages.forEach(hints::used);
-        return loop.take(step);
+        Runnable onClose = loop.take(step);
+        if (host != null && loop.backing != null) {
+            host.take(loop.backing, step, List.of()).run();
+        }
+        return onClose;
     }
 
     private void endPass() {
@@ -99,13 +153,12 @@ public final class Scheduler {
     /** Notes a lease outside any plan that needed the lock. */
     public void touch(Collection<Page> pages) {
         for (Page page : pages) {
-            if (page.state == Page.State.ABSENT && placement.heat.touchedSince(page, passStart)) {
+            if (page.absent() && placement.heat.touchedSince(page, passStart)) {
                 repeatedMisses = Math.min(placement.capacity(), repeatedMisses + 1);
             }
             placement.heat.touch(page);
-            page.spent = false;
+            residency.noteSpent(page, false);
             hints.used(page);
-            placement.residency.review(page);
         }
     }
 
@@ -118,20 +171,18 @@ public final class Scheduler {
         long[] least = new long[running.size()];
         long[] most = new long[running.size()];
         long held = 0;
-        for (Account account : placement.accounts) {
+        for (Account account : accounts) {
             long plans = running.stream()
                     .filter(loop -> loop.account.equals(account))
                     .count();
             long own = placement.heldOutsidePlans(account);
-            long guaranteed = account.guaranteed(placement.pools);
-            long used = placement.pools.stream()
-                    .mapToLong(pool -> account.share(pool).used)
-                    .sum();
+            long guaranteed = account.guaranteed(placement.ledgers);
+            long used = account.used(placement.ledgers);
             held += plans > 0 ? own : Math.max(own, Math.min(used, guaranteed));
             for (int i = 0; i < running.size(); i++) {
                 if (running.get(i).account.equals(account)) {
                     most[i] = Math.clamp(
-                            (account.limit(placement.pools) - own) / plans,
+                            (account.limit(placement.ledgers) - own) / plans,
                             0,
                             running.get(i).size());
                     least[i] = Math.clamp((guaranteed - own) / plans, 0, most[i]);
@@ -140,7 +191,7 @@ public final class Scheduler {
         }
         long[] frames = FairShares.divide(placement.capacity() - Math.max(outside, held), least, most);
         for (int i = 0; i < running.size(); i++) {
-            running.get(i).resize((int) Math.max(1, frames[i]));
+            resize(running.get(i), (int) Math.max(1, frames[i]));
         }
     }
 
@@ -156,7 +207,7 @@ public final class Scheduler {
         for (Loop loop : loops) {
             if (loop.running && !loop.leased() && rests(loop, now)) {
                 loop.running = false;
-                loop.resize(0);
+                resize(loop, 0);
                 share();
             }
         }
@@ -173,9 +224,7 @@ public final class Scheduler {
         int sources = loops.size() + 1;
         int start = turn;
         for (int stuck = 0, source = start % sources; stuck < sources; source = (source + 1) % sources) {
-            if (source == loops.size()
-                    ? hints.advance(mover)
-                    : loops.get(source).advance(mover)) {
+            if (source == loops.size() ? hints.advance() : loops.get(source).advance(pager)) {
                 stuck = 0;
                 turn = source + 1;
             } else {

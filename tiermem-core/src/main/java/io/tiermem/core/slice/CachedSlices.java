@@ -5,21 +5,25 @@ import io.tiermem.api.SliceCache;
 import io.tiermem.api.SliceLease;
 import io.tiermem.api.SliceStats;
 import io.tiermem.api.TierMemException;
-import io.tiermem.core.page.Slice;
+import io.tiermem.api.spi.Platform;
+import io.tiermem.core.block.Load;
+import io.tiermem.core.lease.SideView;
+import io.tiermem.core.page.PageRange;
 import io.tiermem.core.slice.HeldSlices.Part;
-import io.tiermem.core.slice.ReadQueue.Job;
+import io.tiermem.core.sync.Monitor;
+import io.tiermem.core.transfer.Urgency;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Queue;
 import java.util.Set;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.atomic.LongAdder;
 import java.util.function.Supplier;
-import org.jspecify.annotations.Nullable;
 
 /**
  * A slice cache. A lease takes three steps: it holds a frame for each slice, pins the pages under those frames, and
@@ -32,15 +36,18 @@ public final class CachedSlices implements SliceCache {
     /** Hints keep at most one in this many bytes of the budget. */
     private static final int HINT_SHARE = 4;
 
-    private final Object lock = new Object();
-    private final SliceHost host;
+    private final Platform platform;
+    private final Monitor monitor;
+    private final SideView side;
+    private final long timeoutNanos;
+    private final SliceOwner owner;
     private final long pageSize;
     private final FrameSizes sizes;
     private final Slabs slabs;
-    private final FrameTable table;
+
     private final FramePlacer placer;
     private final Hints hints = new Hints();
-    private final ReadQueue reads = new ReadQueue();
+    private final SliceLoads loads;
 
     /** The runtime adds to this under its own lock, where ours must not be taken. */
     private final Queue<Long> discardedPages = new ConcurrentLinkedQueue<>();
@@ -48,16 +55,26 @@ public final class CachedSlices implements SliceCache {
     private final LongAdder stalledNanos = new LongAdder();
     private long hits;
     private long misses;
-    private long bytesRead;
+
     private volatile boolean closed;
 
-    public CachedSlices(SliceHost host) {
-        this.host = host;
-        pageSize = host.platform().pageSize();
+    /** Makes a cache whose slabs are pinned through its owner's side on the host. */
+    @SuppressWarnings("NullAway") // The step first runs after the constructor.
+    public CachedSlices(Platform platform, SideView side, long timeoutNanos, SliceOwner owner) {
+        this.platform = platform;
+        this.side = side;
+        this.timeoutNanos = timeoutNanos;
+        this.owner = owner;
+        monitor = new Monitor(platform, this::step);
+        pageSize = platform.pageSize();
         sizes = new FrameSizes(pageSize);
         slabs = new Slabs(pageSize);
-        table = new FrameTable(pageSize, sizes, slabs);
-        placer = new FramePlacer(host, sizes, slabs, table);
+        placer = new FramePlacer(monitor, owner, pageSize, sizes, slabs);
+        loads = new SliceLoads(platform, monitor, owner, sizes);
+    }
+
+    private void step() {
+        loads.step();
     }
 
     @Override
@@ -71,58 +88,53 @@ public final class CachedSlices implements SliceCache {
     }
 
     private SliceLease lease(List<? extends Range> slices, boolean once) {
-        List<Key> asked = keys(slices);
-        Set<Key> keys = distinct(asked);
+        List<SliceKey> asked = keys(slices);
+        Set<SliceKey> keys = distinct(asked);
         List<Frame> frames = holdWithinLimit(keys, once);
         Hold hold;
         try {
-            hold = new Hold(frames, host.side().lease(memory(frames)));
+            hold = new Hold(placer, frames, side.lease(memory(frames)));
         } catch (RuntimeException e) {
             release(frames);
             requireOpen();
             throw e;
         }
-        Map<Key, Part> parts = new HashMap<>();
-        synchronized (lock) {
+        Map<SliceKey, Part> parts = new HashMap<>();
+        monitor.run(() -> {
             forgetDiscarded();
             for (Frame frame : frames) {
-                frame.passing = once && (frame.passing || frame.read == null);
+                frame.passing = once && (frame.passing || frame.load == null);
                 hints.remove(frame);
-                Read read = fill(frame, hold, true);
-                hits += read.ended() ? 1 : 0;
-                misses += read.ended() ? 0 : 1;
-                Range bytes = frame.memory.slice(sizes.lead(frame.key), frame.key.byteSize());
-                parts.put(frame.key, new Part(frame.key, (Slice) bytes, read));
+                Load load = loads.fill(frame, hold, Urgency.DEMAND);
+                hits += load.ended() ? 1 : 0;
+                misses += load.ended() ? 0 : 1;
+                Range bytes = frame.memory.slice(sizes.lead(frame.slice), frame.slice.byteSize());
+                parts.put(frame.slice, new Part(frame.slice, (PageRange) bytes, load));
             }
-        }
-        startReads();
+        });
         List<Part> inOrder = new ArrayList<>(asked.size());
-        for (Key key : asked) {
+        for (SliceKey key : asked) {
             Part part = parts.get(key);
-            inOrder.add(part != null ? part : new Part(key, key.range(), Read.DONE)); // An empty slice has no frame.
+            inOrder.add(part != null ? part : new Part(key, key.range(), Load.DONE)); // An empty slice has no frame.
         }
-        return new HeldSlices(host, inOrder, this::stalled, () -> release(hold));
+        return new HeldSlices(
+                platform, monitor, timeoutNanos, inOrder, this::stalled, () -> monitor.run(hold::release));
     }
 
     /** Holds frames whose pages fit in the budget together, or throws. */
-    private List<Frame> holdWithinLimit(Set<Key> keys, boolean once) {
+    private List<Frame> holdWithinLimit(Set<SliceKey> keys, boolean once) {
         long needed = packedPages(keys);
-        long limit;
-        while (needed > (limit = host.pageLimit())) {
-            if (!host.shrinkKvCache()) {
-                throw host.tooLarge(needed);
-            }
-        }
+        long limit = owner.requirePages(needed);
         long hintBytes = limit * pageSize / HINT_SHARE;
         List<Frame> frames = withAddresses(keys, () -> {
-            hints.trim(host.platform().nanoTime(), hintBytes);
+            hints.trim(platform.nanoTime(), hintBytes);
             if (!once) {
                 placer.use(keys);
             }
             return placer.hold(keys, true);
         });
         // A scattered frame touches at most two pages more than it fills, so few sets need to be counted.
-        if (needed + 2L * keys.size() <= limit || Slice.countPages(memory(frames)) <= limit) {
+        if (needed + 2L * keys.size() <= limit || PageRange.countPages(memory(frames)) <= limit) {
             return frames;
         }
         release(frames);
@@ -130,31 +142,33 @@ public final class CachedSlices implements SliceCache {
     }
 
     /** Runs a placement under the lock, once the slabs have free positions for all the slices in a row. */
-    private List<Frame> withAddresses(Set<Key> keys, Supplier<List<Frame>> placement) {
+    private List<Frame> withAddresses(Set<SliceKey> keys, Supplier<List<Frame>> placement) {
         long wanted = FrameSizes.roundUp(sizes.packedBytes(keys), pageSize) + 2 * pageSize;
         long slabBytes = Math.max(PAGES_PER_SLAB * pageSize, 2 * wanted);
         while (true) {
-            long start;
-            synchronized (lock) {
+            Optional<List<Frame>> placed = monitor.read(() -> {
                 requireOpen();
                 forgetDiscarded();
-                if (slabs.largestFree() >= wanted) {
-                    return placement.get();
-                }
-                start = slabs.reserve(slabBytes);
+                return slabs.largestFree() >= wanted ? Optional.of(placement.get()) : Optional.empty();
+            });
+            if (placed.isPresent()) {
+                return placed.get();
             }
-            addSlab(start, host.newSlab(slabBytes, page -> discardedPages.add(start / pageSize + page)));
+            long start = monitor.read(() -> slabs.reserve(slabBytes));
+            addSlab(start, owner.newSlab(slabBytes, page -> discardedPages.add(start / pageSize + page)));
         }
     }
 
-    private void addSlab(long start, Slice slab) {
-        synchronized (lock) {
+    private void addSlab(long start, PageRange slab) {
+        boolean added = monitor.read(() -> {
             if (!closed) {
                 slabs.add(start, slab);
-                return;
             }
+            return !closed;
+        });
+        if (!added) {
+            owner.closeSlab(slab);
         }
-        host.closeSlab(slab);
     }
 
     private void forgetDiscarded() {
@@ -171,128 +185,80 @@ public final class CachedSlices implements SliceCache {
         } catch (TierMemException | IllegalArgumentException | IllegalStateException _) {
             return; // The lease will report it.
         }
-        var _ = host.side().leaseAsync(memory(frames)).whenComplete((pages, failure) -> {
+        var _ = side.leaseAsync(memory(frames)).whenComplete((pages, failure) -> {
             if (failure != null) {
                 release(frames);
                 return;
             }
-            var hold = new Hold(frames, pages);
-            synchronized (lock) {
+            var hold = new Hold(placer, frames, pages);
+            monitor.run(() -> {
                 forgetDiscarded();
-                frames.forEach(frame -> fill(frame, hold, false));
-            }
-            startReads();
-            release(hold);
+                frames.forEach(frame -> loads.fill(frame, hold, Urgency.BACKGROUND));
+                hold.release();
+            });
         });
     }
 
-    private List<Frame> holdHinted(Set<Key> wanted) {
-        long mostBytes = host.pageLimit() * pageSize / HINT_SHARE;
-        Set<Key> keys = new LinkedHashSet<>();
+    private List<Frame> holdHinted(Set<SliceKey> wanted) {
+        long mostBytes = owner.requirePages(0) * pageSize / HINT_SHARE;
+        Set<SliceKey> keys = new LinkedHashSet<>();
         long room = mostBytes;
-        for (Key key : wanted) {
+        for (SliceKey key : wanted) {
             room -= key.byteSize();
             if (room >= 0) {
                 keys.add(key);
             }
         }
         return withAddresses(keys, () -> {
-            long now = host.platform().nanoTime();
+            long now = platform.nanoTime();
             // Reads that are still queued hold their frames, so a flood of hints must stop here.
-            List<Frame> frames = reads.hintedBytes() > mostBytes ? List.of() : placer.hold(keys, false);
+            List<Frame> frames = loads.hintedBytes() > mostBytes ? List.of() : placer.hold(keys, false);
             frames.forEach(frame -> hints.add(frame, now));
             hints.trim(now, mostBytes);
             return frames;
         });
     }
 
-    /** Returns the read that gives a pinned frame its slice, queueing one if there is none. Needs the lock. */
-    private Read fill(Frame frame, Hold hold, boolean demand) {
-        if (frame.read == null) {
-            frame.read = new Read();
-            hold.references++;
-            reads.add(new Job(frame, frame.read, hold, demand));
-        } else if (demand) {
-            reads.promote(frame.read);
-        }
-        return frame.read;
-    }
-
-    private void startReads() {
-        List<Job> jobs;
-        synchronized (lock) {
-            jobs = reads.start();
-        }
-        for (Job job : jobs) {
-            Key key = job.frame().key;
-            var target = (Slice) job.frame().memory.slice(0, sizes.readBytes(key));
-            host.read(
-                    key.range(),
-                    key.offset() - sizes.lead(key),
-                    target,
-                    job.demand(),
-                    (bytes, failure) -> ended(job, bytes, failure));
-        }
-    }
-
-    private void ended(Job job, long bytes, @Nullable RuntimeException failure) {
-        synchronized (lock) {
-            job.frame().read = failure == null ? Read.DONE : null;
-            bytesRead += bytes;
-            reads.ended(job);
-        }
-        // The reference goes before the waiter wakes, so that closing the lease frees its frames at once.
-        release(job.hold());
-        job.read().end(failure);
-        startReads();
-    }
-
-    private void release(Hold hold) {
-        synchronized (lock) {
-            if (--hold.references > 0) {
-                return;
-            }
-            hold.frames.forEach(placer::release);
-        }
-        hold.pages.close();
-    }
-
     private void release(List<Frame> frames) {
-        synchronized (lock) {
-            frames.forEach(placer::release);
-        }
+        monitor.run(() -> frames.forEach(placer::release));
     }
 
     private void stalled(long nanos) {
         stalledNanos.add(nanos);
-        host.stalled(nanos);
+        owner.countStall(nanos);
     }
 
-    private List<Key> keys(List<? extends Range> slices) {
+    private List<SliceKey> keys(List<? extends Range> slices) {
         requireOpen();
-        List<Key> keys = new ArrayList<>(slices.size());
+        List<SliceKey> keys = new ArrayList<>(slices.size());
         for (Range slice : slices) {
-            keys.add(Key.of(host.requireFileRange(slice)));
+            PageRange range = side.own(slice);
+            if (range.region.writable()) {
+                throw new IllegalArgumentException(
+                        "The range " + range + " is writable memory; a slice cache holds parts of mapped files only");
+            }
+            range.region.requireUsable();
+            keys.add(SliceKey.of(range));
         }
         return keys;
     }
 
     /** Leaves out repeats, and empty slices, which need no frame. */
-    private static Set<Key> distinct(List<Key> keys) {
-        Set<Key> distinct = new LinkedHashSet<>(keys);
+    private static Set<SliceKey> distinct(List<SliceKey> keys) {
+        Set<SliceKey> distinct = new LinkedHashSet<>(keys);
         distinct.removeIf(key -> key.byteSize() == 0);
         return distinct;
     }
 
-    private static List<Slice> memory(List<Frame> frames) {
-        List<Slice> memory = new ArrayList<>(frames.size());
+    private static List<PageRange> memory(List<Frame> frames) {
+        List<PageRange> memory = new ArrayList<>(frames.size());
         for (Frame frame : frames) {
             memory.add(frame.memory);
         }
         return memory;
     }
 
-    private long packedPages(Set<Key> keys) {
+    private long packedPages(Set<SliceKey> keys) {
         return Math.ceilDiv(sizes.packedBytes(keys), pageSize);
     }
 
@@ -309,21 +275,24 @@ public final class CachedSlices implements SliceCache {
 
     @Override
     public SliceStats stats() {
-        synchronized (lock) {
+        return monitor.read(() -> {
             forgetDiscarded();
             return new SliceCounts(
-                    hits, misses, bytesRead, closed ? 0 : table.bytes(), Duration.ofNanos(stalledNanos.sum()));
-        }
+                    hits,
+                    misses,
+                    loads.bytesRead(),
+                    closed ? 0 : placer.cachedBytes(),
+                    Duration.ofNanos(stalledNanos.sum()));
+        });
     }
 
     @Override
     public void close() {
-        List<Slice> open;
-        synchronized (lock) {
+        List<PageRange> open = monitor.read(() -> {
             closed = true;
-            open = slabs.all();
-        }
-        open.forEach(host::closeSlab);
-        host.closed(this);
+            return slabs.all();
+        });
+        open.forEach(owner::closeSlab);
+        owner.closed(this);
     }
 }

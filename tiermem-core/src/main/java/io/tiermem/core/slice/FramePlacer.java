@@ -1,8 +1,10 @@
 package io.tiermem.core.slice;
 
+import io.tiermem.core.block.BlockTable;
 import io.tiermem.core.slice.policy.Forecast;
 import io.tiermem.core.slice.policy.Usage;
 import io.tiermem.core.slice.policy.Victims;
+import io.tiermem.core.sync.Monitor;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
@@ -26,12 +28,12 @@ import org.jspecify.annotations.Nullable;
  * Now and then a page is cleared although there is a frame to reuse, if its slices are worth much less. That is how
  * memory moves from one size of slice to another.
  */
-final class FramePlacer {
+final class FramePlacer implements BlockTable.Listener<Frame> {
     private static final double MUST_STAY = Double.POSITIVE_INFINITY;
     private static final int PAGES_SAMPLED_PER_CLASS = 4;
     private static final int MOST_MISSES_PER_REVIEW = 256;
 
-    private final SliceHost host;
+    private final SliceOwner owner;
     private final long pageSize;
     private final FrameSizes sizes;
     private final Slabs slabs;
@@ -49,18 +51,23 @@ final class FramePlacer {
 
     private long missedSinceReview;
 
-    FramePlacer(SliceHost host, FrameSizes sizes, Slabs slabs, FrameTable table) {
-        this.host = host;
+    @SuppressWarnings("NullAway") // The table calls its listener only once it has frames.
+    FramePlacer(Monitor monitor, SliceOwner owner, long pageSize, FrameSizes sizes, Slabs slabs) {
+        this.owner = owner;
+        this.pageSize = pageSize;
         this.sizes = sizes;
         this.slabs = slabs;
-        this.table = table;
-        pageSize = host.platform().pageSize();
+        table = new FrameTable(monitor, pageSize, sizes, slabs, this);
+    }
+
+    long cachedBytes() {
+        return table.bytes();
     }
 
     /** Notes that some slices are used together. */
-    void use(Collection<Key> keys) {
+    void use(Collection<SliceKey> keys) {
         List<Usage> usages = new ArrayList<>(keys.size());
-        for (Key key : keys) {
+        for (SliceKey key : keys) {
             usages.add(table.usage(key));
         }
         forecast.use(usages, table.size());
@@ -71,21 +78,20 @@ final class FramePlacer {
      *
      * @param demand is false for a hint, which takes nothing from others and leaves out the slices that would need to
      */
-    List<Frame> hold(Collection<Key> keys, boolean demand) {
+    List<Frame> hold(Collection<SliceKey> keys, boolean demand) {
         // The frames that exist are held first, so that none of them is evicted for another slice of the set.
-        for (Key key : keys) {
+        for (SliceKey key : keys) {
             Frame frame = table.find(key);
             if (frame != null) {
-                frame.holders++;
-                leavePassing(frame);
+                table.retain(frame);
             }
         }
         sparePages = -1;
         List<Frame> frames = new ArrayList<>(keys.size());
-        for (Key key : keys) {
+        for (SliceKey key : keys) {
             Frame frame = table.find(key);
             if (frame == null && (frame = place(key, demand)) != null) {
-                frame.holders++;
+                table.retain(frame);
             }
             if (frame != null) {
                 frames.add(frame);
@@ -95,11 +101,12 @@ final class FramePlacer {
     }
 
     /** Empties the cache of all that is idle, and holds frames for some slices in as few pages as can be. */
-    List<Frame> holdPacked(Collection<Key> keys) {
-        table.all().stream().filter(frame -> frame.holders == 0).forEach(this::evict);
-        List<Key> absent = keys.stream().filter(key -> table.find(key) == null).toList();
+    List<Frame> holdPacked(Collection<SliceKey> keys) {
+        table.all().stream().filter(frame -> !frame.inUse()).forEach(this::evict);
+        List<SliceKey> absent =
+                keys.stream().filter(key -> table.find(key) == null).toList();
         long position = absent.isEmpty() ? 0 : slabs.find(sizes.packedBytes(absent), pageSize);
-        for (Key key : absent) {
+        for (SliceKey key : absent) {
             position = table.add(key, FrameSizes.roundUp(position, sizes.alignment(key)), sizes.frameBytes(key))
                     .end();
         }
@@ -107,28 +114,41 @@ final class FramePlacer {
     }
 
     void release(Frame frame) {
-        if (--frame.holders > 0) {
-            return;
-        }
-        if (frame.read == null) {
+        table.release(frame);
+    }
+
+    @Override
+    public void held(Frame frame) {
+        leavePassing(frame);
+    }
+
+    @Override
+    public void freed(Frame frame) {
+        leavePassing(frame);
+        table.free(frame);
+    }
+
+    @Override
+    public void released(Frame frame) {
+        if (frame.load == null) {
             evict(frame);
         } else if (frame.passing) {
-            passingOfLikeSize(frame.key).add(frame);
+            passingOfLikeSize(frame.slice).add(frame);
         }
     }
 
     /** Forgets the bytes of the slices on a page that the runtime has discarded. */
     void discarded(long page) {
         for (Frame frame : List.copyOf(table.onPage(page))) {
-            frame.read = null;
-            if (frame.holders == 0) {
+            frame.load = null;
+            if (!frame.inUse()) {
                 evict(frame);
             }
         }
     }
 
-    private @Nullable Frame place(Key key, boolean demand) {
-        sparePages = sparePages < 0 ? host.sparePages() : sparePages;
+    private @Nullable Frame place(SliceKey key, boolean demand) {
+        sparePages = sparePages < 0 ? owner.sparePages() : sparePages;
         long size = sizes.frameBytes(key);
         if (pagesAdded(key) > sparePages) {
             Frame victim = victim(key);
@@ -138,7 +158,7 @@ final class FramePlacer {
                 var _ = clearCheapestPage(worth(victim) / 2);
             }
             if (victim != null && victim.index >= 0 && pagesAdded(key) > sparePages) {
-                remove(victim);
+                table.remove(victim);
                 return table.add(key, victim.position, victim.memory.byteSize());
             }
             while (pagesAdded(key) > sparePages && clearCheapestPage(MUST_STAY)) {
@@ -154,7 +174,7 @@ final class FramePlacer {
     }
 
     /** Counts the empty pages that a new frame for a slice would touch. */
-    private long pagesAdded(Key key) {
+    private long pagesAdded(SliceKey key) {
         long size = sizes.frameBytes(key);
         long position = slabs.find(size, sizes.alignment(key));
         return emptyPages(position, position + size);
@@ -167,7 +187,7 @@ final class FramePlacer {
         return last - first + (slabs.empty(first) ? 1 : 0) - (last > first && !slabs.empty(last) ? 1 : 0);
     }
 
-    private @Nullable Frame victim(Key key) {
+    private @Nullable Frame victim(SliceKey key) {
         long size = sizes.frameBytes(key);
         SequencedSet<Frame> idle = passingOfLikeSize(key);
         // The newest goes first, so that a pass which is repeated finds the start of the last one.
@@ -179,10 +199,10 @@ final class FramePlacer {
     }
 
     private double worth(Frame frame) {
-        if (frame.holders > 0 || frame.hinted || frame.index < 0) {
+        if (frame.inUse() || frame.hinted || frame.index < 0) {
             return MUST_STAY;
         }
-        return frame.key.file().usable() ? forecast.worth(frame.usage) : 0;
+        return frame.slice.file().usable() ? forecast.worth(frame.usage) : 0;
     }
 
     /** Evicts all slices from a page whose bytes are worth less than a limit, and returns whether there was one. */
@@ -226,27 +246,22 @@ final class FramePlacer {
 
     /** Removes a frame, offers the runtime the pages that this leaves empty, and returns how many they are. */
     private long evict(Frame frame) {
-        remove(frame);
+        table.remove(frame);
         long emptied = emptyPages(frame.position, frame.end());
         if (emptied > 0) {
             long first = frame.position / pageSize;
-            host.offer(slabs.memory((slabs.empty(first) ? first : first + 1) * pageSize, emptied * pageSize));
+            owner.offer(slabs.memory((slabs.empty(first) ? first : first + 1) * pageSize, emptied * pageSize));
         }
         return emptied;
     }
 
-    private void remove(Frame frame) {
-        leavePassing(frame);
-        table.remove(frame);
-    }
-
     private void leavePassing(Frame frame) {
         if (frame.passing) {
-            passingOfLikeSize(frame.key).remove(frame);
+            passingOfLikeSize(frame.slice).remove(frame);
         }
     }
 
-    private SequencedSet<Frame> passingOfLikeSize(Key key) {
+    private SequencedSet<Frame> passingOfLikeSize(SliceKey key) {
         return passing.computeIfAbsent(sizes.sizeClass(key), _ -> new LinkedHashSet<>());
     }
 }

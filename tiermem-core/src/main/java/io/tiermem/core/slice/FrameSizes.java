@@ -24,35 +24,35 @@ final class FrameSizes {
         return sliceBytes >= smallestPadded;
     }
 
-    long alignment(Key slice) {
+    long alignment(SliceKey slice) {
         return padded(slice.byteSize()) ? sector : Math.min(CACHE_LINE, sector);
     }
 
     /** Returns the size of a frame that holds any slice of this one's size, at whatever offset. */
-    long frameBytes(Key slice) {
+    long frameBytes(SliceKey slice) {
         return roundUp(slice.byteSize(), alignment(slice)) + (padded(slice.byteSize()) ? sector : 0);
     }
 
     /** Returns how many bytes of the frame come before the slice. */
-    long lead(Key slice) {
+    long lead(SliceKey slice) {
         return padded(slice.byteSize()) ? slice.offset() % sector : 0;
     }
 
     /** Returns how many bytes of the frame a read fills. */
-    long readBytes(Key slice) {
+    long readBytes(SliceKey slice) {
         return padded(slice.byteSize()) ? roundUp(lead(slice) + slice.byteSize(), sector) : slice.byteSize();
     }
 
     /** Returns a number that slices of nearly the same size and the same alignment share. They reuse frames. */
-    int sizeClass(Key slice) {
+    int sizeClass(SliceKey slice) {
         return (int)
                 Math.floor(CLASSES_PER_DOUBLING * Math.log((double) slice.byteSize() / smallestPadded) / Math.log(2));
     }
 
     /** Returns the bytes that the frames of some slices take in a row, in this order. */
-    long packedBytes(Collection<Key> slices) {
+    long packedBytes(Collection<SliceKey> slices) {
         long end = 0;
-        for (Key slice : slices) {
+        for (SliceKey slice : slices) {
             end = roundUp(end, alignment(slice)) + frameBytes(slice);
         }
         return end;

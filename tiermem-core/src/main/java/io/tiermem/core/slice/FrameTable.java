@@ -1,6 +1,8 @@
 package io.tiermem.core.slice;
 
+import io.tiermem.core.block.BlockTable;
 import io.tiermem.core.slice.policy.Usage;
+import io.tiermem.core.sync.Monitor;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
@@ -20,61 +22,74 @@ final class FrameTable {
     private final long pageSize;
     private final FrameSizes sizes;
     private final Slabs slabs;
-    private final Map<Key, Frame> byKey = new HashMap<>();
+    private final BlockTable<SliceKey, Frame> byKey;
     private final NavigableMap<Long, Frame> byPosition = new TreeMap<>();
     private final Map<Integer, List<Frame>> byClass = new HashMap<>();
-    private final SequencedMap<Key, Usage> departed = new LinkedHashMap<>();
+    private final SequencedMap<SliceKey, Usage> departed = new LinkedHashMap<>();
     private long bytes;
 
-    FrameTable(long pageSize, FrameSizes sizes, Slabs slabs) {
+    FrameTable(Monitor monitor, long pageSize, FrameSizes sizes, Slabs slabs, BlockTable.Listener<Frame> listener) {
+        byKey = new BlockTable<>(monitor, listener);
         this.pageSize = pageSize;
         this.sizes = sizes;
         this.slabs = slabs;
     }
 
     @Nullable
-    Frame find(Key key) {
+    Frame find(SliceKey key) {
         return byKey.get(key);
     }
 
     /** Returns the usage of a slice, whether or not it has a frame. */
-    Usage usage(Key key) {
+    Usage usage(SliceKey key) {
         Frame frame = byKey.get(key);
         return frame != null ? frame.usage : departed.computeIfAbsent(key, _ -> new Usage());
     }
 
     /** Gives a slice a frame at some free positions. */
-    Frame add(Key key, long position, long byteSize) {
+    Frame add(SliceKey key, long position, long byteSize) {
         var frame = new Frame(key, usage(key), position, slabs.take(position, byteSize));
         List<Frame> peers = ofLikeSize(key);
         frame.index = peers.size();
         peers.add(frame);
         departed.remove(key);
-        byKey.put(key, frame);
+        byKey.add(key, frame);
         byPosition.put(position, frame);
         bytes += byteSize;
         return frame;
     }
 
-    /** Frees the positions of a frame that nothing holds. */
+    void retain(Frame frame) {
+        byKey.retain(frame);
+    }
+
+    void release(Frame frame) {
+        byKey.release(frame);
+    }
+
     void remove(Frame frame) {
-        List<Frame> peers = ofLikeSize(frame.key);
+        byKey.remove(frame);
+    }
+
+    /** Frees the positions of a frame that has left the table, and that nothing holds. */
+    void free(Frame frame) {
+        List<Frame> peers = ofLikeSize(frame.slice);
         Frame last = peers.getLast();
         peers.set(frame.index, last);
         last.index = frame.index;
         peers.removeLast();
         frame.index = -1;
-        byKey.remove(frame.key);
+
         byPosition.remove(frame.position);
         slabs.free(frame.position, frame.memory.byteSize());
         bytes -= frame.memory.byteSize();
-        departed.put(frame.key, frame.usage);
+        departed.put(frame.slice, frame.usage);
         while (departed.size() > Math.max(LEAST_REMEMBERED, byKey.size())) {
             departed.pollFirstEntry();
         }
     }
 
-    List<Frame> ofLikeSize(Key key) {
+    List<Frame> ofLikeSize(SliceKey key) {
         return byClass.computeIfAbsent(sizes.sizeClass(key), _ -> new ArrayList<>());
     }
 

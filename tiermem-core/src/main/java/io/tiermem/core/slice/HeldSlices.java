@@ -5,7 +5,9 @@ import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
 import io.tiermem.api.spi.Platform;
 import io.tiermem.api.spi.Signal;
-import io.tiermem.core.page.Slice;
+import io.tiermem.core.block.Load;
+import io.tiermem.core.page.PageRange;
+import io.tiermem.core.sync.Monitor;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
@@ -16,16 +18,26 @@ import java.util.function.LongConsumer;
 /** A lease on slices, which waits for each slice when its bytes are asked for. */
 final class HeldSlices implements SliceLease {
     /** One slice of the lease: where its bytes are, once the read has ended. */
-    record Part(Key key, Slice bytes, Read read) {}
+    record Part(SliceKey key, PageRange bytes, Load load) {}
 
-    private final SliceHost host;
+    private final Platform platform;
+    private final Monitor monitor;
+    private final long timeoutNanos;
     private final List<Part> parts;
     private final LongConsumer onStall;
     private final Runnable onClose;
     private final AtomicBoolean closed = new AtomicBoolean();
 
-    HeldSlices(SliceHost host, List<Part> parts, LongConsumer onStall, Runnable onClose) {
-        this.host = host;
+    HeldSlices(
+            Platform platform,
+            Monitor monitor,
+            long timeoutNanos,
+            List<Part> parts,
+            LongConsumer onStall,
+            Runnable onClose) {
+        this.platform = platform;
+        this.monitor = monitor;
+        this.timeoutNanos = timeoutNanos;
         this.parts = parts;
         this.onStall = onStall;
         this.onClose = onClose;
@@ -40,42 +52,43 @@ final class HeldSlices implements SliceLease {
 
     @Override
     public boolean ready(int index) {
-        return part(index).read.ended();
+        return part(index).load.ended();
     }
 
     @Override
     public MemorySegment segment(int index) {
         Part part = part(index);
-        if (!part.read.ended()) {
+        if (!part.load.ended()) {
             await(part);
         }
-        RuntimeException failure = part.read.failure();
-        if (failure instanceof TierMemException e) {
-            throw new TierMemException(e.reason(), String.valueOf(e.getMessage()), e); // With the caller's stack.
-        } else if (failure != null) {
-            throw new IllegalStateException(failure.getMessage(), failure);
+        TierMemException failure = part.load.failure();
+        if (failure != null) {
+            // If the file or the cache was closed meanwhile, then that is the cause.
+            part.key.file().requireUsable();
+            part.bytes.region.requireUsable();
+            throw new TierMemException(failure.reason(), String.valueOf(failure.getMessage()), failure);
         }
         return part.bytes.view(Arena.global());
     }
 
     private void await(Part part) {
-        Platform platform = host.platform();
+
         long start = platform.nanoTime();
         Signal signal = platform.newSignal();
-        part.read.fireAtEnd(signal);
+        monitor.run(() -> part.load.whenEnded(() -> Monitor.afterUnlock(signal::fire)));
         try {
-            signal.await(host.timeoutNanos());
+            signal.await(timeoutNanos);
         } catch (InterruptedException e) {
             Thread.currentThread().interrupt();
             throw new TierMemException(Reason.CANCELLED, "The thread was interrupted while it waited for a slice", e);
         } finally {
             onStall.accept(platform.nanoTime() - start);
         }
-        if (!part.read.ended()) {
+        if (!part.load.ended()) {
             throw new TierMemException(
                     Reason.TIMEOUT,
                     "The read of " + part.key.range() + " did not end in "
-                            + TimeUnit.NANOSECONDS.toMillis(host.timeoutNanos())
+                            + TimeUnit.NANOSECONDS.toMillis(timeoutNanos)
                             + " ms; check the drive, or raise the timeout");
         }
     }

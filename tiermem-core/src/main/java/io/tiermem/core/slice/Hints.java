@@ -18,14 +18,14 @@ final class Hints {
         frame.hinted = true;
         frame.hintedAt = now;
         frames.add(frame);
-        bytes += frame.key.byteSize();
+        bytes += frame.slice.byteSize();
     }
 
     void remove(Frame frame) {
         if (frame.hinted) {
             frame.hinted = false;
             frames.remove(frame);
-            bytes -= frame.key.byteSize();
+            bytes -= frame.slice.byteSize();
         }
     }
 

@@ -1,6 +1,6 @@
 package io.tiermem.core.slice;
 
-import io.tiermem.core.page.Slice;
+import io.tiermem.core.page.PageRange;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
@@ -18,7 +18,7 @@ final class Slabs {
     private record Extent(long start, long size) {}
 
     private final long pageSize;
-    private final NavigableMap<Long, Slice> slabs = new TreeMap<>();
+    private final NavigableMap<Long, PageRange> slabs = new TreeMap<>();
     private final NavigableMap<Long, Extent> freeByStart = new TreeMap<>();
     private final NavigableSet<Extent> freeBySize =
             new TreeSet<>(Comparator.comparingLong(Extent::size).thenComparingLong(Extent::start));
@@ -35,12 +35,12 @@ final class Slabs {
         return start;
     }
 
-    void add(long start, Slice slab) {
+    void add(long start, PageRange slab) {
         slabs.put(start, slab);
         free(start, slab.byteSize());
     }
 
-    List<Slice> all() {
+    List<PageRange> all() {
         return List.copyOf(slabs.values());
     }
 
@@ -62,7 +62,7 @@ final class Slabs {
     }
 
     /** Takes some free positions, and returns their memory. */
-    Slice take(long position, long byteSize) {
+    PageRange take(long position, long byteSize) {
         Extent around = Objects.requireNonNull(freeByStart.floorEntry(position)).getValue();
         remove(around);
         insert(around.start, position);
@@ -92,9 +92,9 @@ final class Slabs {
         return around != null && around.getKey() + around.getValue().size >= (page + 1) * pageSize;
     }
 
-    Slice memory(long position, long byteSize) {
-        Map.Entry<Long, Slice> slab = Objects.requireNonNull(slabs.floorEntry(position));
-        return (Slice) slab.getValue().slice(position - slab.getKey(), byteSize);
+    PageRange memory(long position, long byteSize) {
+        Map.Entry<Long, PageRange> slab = Objects.requireNonNull(slabs.floorEntry(position));
+        return (PageRange) slab.getValue().slice(position - slab.getKey(), byteSize);
     }
 
     private void insert(long start, long stop) {

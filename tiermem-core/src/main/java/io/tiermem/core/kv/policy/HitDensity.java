@@ -7,7 +7,7 @@ import java.util.TreeSet;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The default policy: evicts the block with the fewest expected hits per unit of time held, as far as the {@link Guard}
+ * The default policy: evicts the block with the fewest expected hits per unit of time held, as far as the {@link LruLossBound}
  * allows; beyond that, only a block that LRU would not have kept either.
  *
  * <p>A block is a candidate while it is released and none of its children is, so tails go first. Candidates wait in one
@@ -40,7 +40,7 @@ final class HitDensity<B> implements Policy<B> {
     private final List<TreeSet<Node<B>>> queues = new ArrayList<>();
     private final History history;
     private final Learner learner;
-    private final Guard guard;
+    private final LruLossBound lossBound;
     private long stamps;
 
     /** The last victim, if LRU would have kept it. */
@@ -49,7 +49,7 @@ final class HitDensity<B> implements Policy<B> {
     HitDensity(long capacity) {
         history = new History(capacity);
         learner = new Learner(history, capacity);
-        guard = new Guard(history, capacity);
+        lossBound = new LruLossBound(history, capacity);
         for (int kind = 0; kind < Kinds.COUNT; kind++) {
             queues.add(new TreeSet<>(Comparator.comparingLong(node -> node.stamp)));
         }
@@ -101,7 +101,7 @@ final class HitDensity<B> implements Policy<B> {
         if (ids.length == 0) {
             return;
         }
-        guard.score(ids, i -> tickets.get(i) instanceof Node<?> node && node.kind != Kinds.UNNAMED);
+        lossBound.score(ids, i -> tickets.get(i) instanceof Node<?> node && node.kind != Kinds.UNNAMED);
         int[] kinds = learner.observe(ids);
         for (int i = ids.length - 1; i >= 0; i--) {
             Node<B> node = nodeOrNull(tickets.get(i));
@@ -138,7 +138,7 @@ final class HitDensity<B> implements Policy<B> {
             return null;
         }
         boolean pays = weakestInShadow != null && weakestInShadow.density < safe.density;
-        outOfOrder = pays && guard.allowsDrop() ? weakestInShadow : null;
+        outOfOrder = pays && lossBound.allowsDrop() ? weakestInShadow : null;
         return (outOfOrder != null ? outOfOrder : safe).block;
     }
 

@@ -24,8 +24,8 @@ public final class BlockFiles {
     private static final Pattern THIS_VERSION =
             Pattern.compile("tiermem-kv" + VERSION + "-([1-9]\\d{0,12})\\.(?:index|data)");
 
-    public final Folder folder;
-    public final SlotFile own;
+    final Folder folder;
+    final SlotFile own;
 
     /** The most slots that the quota allows. */
     public final int capacity;
@@ -84,12 +84,12 @@ public final class BlockFiles {
         return sizes;
     }
 
-    public long byteSize() {
+    long byteSize() {
         return own.byteSize() + others.stream().mapToLong(SlotFile::byteSize).sum();
     }
 
     /** Adds some slots, or as many as the quota and the drive have room for. Throws if that is none. */
-    public void grow(long wanted) {
+    void grow(long wanted) {
         long count = Math.min(wanted, capacity - own.slots());
         long unused = (quota - byteSize()) / own.cost();
         // Other sizes give way by little at a time.
@@ -123,7 +123,7 @@ public final class BlockFiles {
     }
 
     /** Erases some blocks of other sizes, and what a crash has left half written there. */
-    public void eraseOthers(Predicate<Entry> which) {
+    void eraseOthers(Predicate<Entry> which) {
         for (SlotFile other : others) {
             other.scan((slot, entry) -> {
                 if (entry == null || which.test(entry)) {
@@ -132,6 +132,11 @@ public final class BlockFiles {
             });
             other.sync();
         }
+    }
+
+    /** Closes the files and unlocks the folder. */
+    public void close() {
+        folder.close();
     }
 
     @Override

@@ -12,11 +12,11 @@ import org.jspecify.annotations.Nullable;
  * @param usedAt milliseconds since 1970
  * @param depth the block's position in its chain
  */
-public record Entry(BlockKey key, long usedAt, int depth, int checksum) {
+record Entry(BlockKey key, long usedAt, int depth, int checksum) {
     static final int BYTES = 64;
     private static final int WHOLE = 0x544d4b56;
 
-    public Entry at(long time) {
+    Entry at(long time) {
         return new Entry(key, time, depth, checksum);
     }
 

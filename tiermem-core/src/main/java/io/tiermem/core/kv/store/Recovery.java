@@ -16,44 +16,44 @@ import java.util.List;
  * @param blocks the least worth keeping first; a crash may have left some twice
  * @param soiled the slots to erase
  */
-public record Recovery(List<Found> blocks, BitSet free, BitSet soiled) {
+record Recovery(List<Found> blocks, BitSet free, BitSet needsErase) {
     /** A block and its slot. */
-    public record Found(int slot, Entry entry) {}
+    record Found(int slot, Entry entry) {}
 
     private static final Comparator<Found> OLDEST_AND_DEEPEST_FIRST = (a, b) -> a.entry.usedAt() != b.entry.usedAt()
             ? Long.compare(a.entry.usedAt(), b.entry.usedAt())
             : Integer.compare(b.entry.depth(), a.entry.depth());
 
     /** Reads a folder. Blocks that were last used before the horizon have expired. */
-    public static Recovery run(BlockFiles files, long horizon) {
+    static Recovery run(BlockFiles files, long horizon) {
         SlotFile file = files.own;
         List<Found> blocks = new ArrayList<>();
 
-        var soiled = new BitSet();
+        var needsErase = new BitSet();
         file.scan((slot, entry) -> {
             if (entry != null && entry.usedAt() >= horizon) {
                 blocks.add(new Found(slot, entry));
             } else {
-                soiled.set(slot);
+                needsErase.set(slot);
             }
         });
         blocks.sort(OLDEST_AND_DEEPEST_FIRST);
-        List<Found> kept = file.slots() > files.capacity ? shrink(file, files.capacity, blocks, soiled) : blocks;
+        List<Found> kept = file.slots() > files.capacity ? shrink(file, files.capacity, blocks, needsErase) : blocks;
         files.cutOthers(0);
         if (horizon > 0) {
             files.eraseOthers(entry -> entry.usedAt() < horizon);
         }
         var free = new BitSet();
         free.set(0, file.slots());
-        free.andNot(soiled);
+        free.andNot(needsErase);
         kept.forEach(block -> free.clear(block.slot));
-        return new Recovery(kept, free, soiled);
+        return new Recovery(kept, free, needsErase);
     }
 
     /** Keeps the best blocks that fit, moving them below the cut. A crash meanwhile leaves some of them twice. */
-    private static List<Found> shrink(SlotFile file, int capacity, List<Found> blocks, BitSet soiled) {
+    private static List<Found> shrink(SlotFile file, int capacity, List<Found> blocks, BitSet needsErase) {
         int excess = Math.max(0, blocks.size() - capacity);
-        blocks.subList(0, excess).forEach(block -> soiled.set(block.slot));
+        blocks.subList(0, excess).forEach(block -> needsErase.set(block.slot));
         var taken = new BitSet();
         blocks.subList(excess, blocks.size()).forEach(block -> taken.set(block.slot));
         List<Found> kept = new ArrayList<>();
@@ -67,14 +67,14 @@ public record Recovery(List<Found> blocks, BitSet free, BitSet soiled) {
                 }
                 target = taken.nextClearBit(target + 1);
                 boolean moved = move(file, block, target, buffer);
-                soiled.set(target, !moved);
+                needsErase.set(target, !moved);
                 if (moved) {
                     kept.add(new Found(target, block.entry));
                 }
             }
         }
         file.sync();
-        soiled.clear(capacity, file.slots());
+        needsErase.clear(capacity, file.slots());
         file.resize(capacity);
         return kept;
     }

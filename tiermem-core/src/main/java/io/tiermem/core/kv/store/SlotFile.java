@@ -8,6 +8,7 @@ import io.tiermem.api.spi.Folder;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.BitSet;
 import java.util.List;
@@ -20,7 +21,7 @@ import org.jspecify.annotations.Nullable;
  * <p>A slot's record is spoiled before its bytes change, and made whole after. So at any moment a whole record has its
  * bytes, and a slot that holds anything has a record that is not zeros.
  */
-public final class SlotFile {
+final class SlotFile {
     /** Is shown each slot whose record is not zeros. */
     interface Visitor {
         /** The entry is null if the record is not whole. */
@@ -36,10 +37,10 @@ public final class SlotFile {
         Arrays.fill(SPOILED, (byte) -1);
     }
 
-    public final long slotBytes;
+    final long slotBytes;
 
     /** The most slots to move at once. Small blocks one by one would cost more in calls than in bytes. */
-    public final int longestRun;
+    final int longestRun;
 
     final long blockBytes;
     final String name;
@@ -61,7 +62,7 @@ public final class SlotFile {
         resize(slots);
     }
 
-    public int slots() {
+    int slots() {
         return slots;
     }
 
@@ -74,7 +75,7 @@ public final class SlotFile {
         return slots * cost();
     }
 
-    public void resize(int count) {
+    void resize(int count) {
         index.resize((long) count * Entry.BYTES);
         try {
             data.resize(count * slotBytes);
@@ -108,7 +109,7 @@ public final class SlotFile {
     }
 
     /** Reads the blocks of adjacent slots into frames that have room for a slot, and returns which are intact. */
-    public BitSet read(int first, List<Entry> entries, List<MemorySegment> frames) {
+    BitSet read(int first, List<Entry> entries, List<MemorySegment> frames) {
         data.scatter(first * slotBytes, slotsOf(frames));
         var intact = new BitSet();
         for (int i = 0; i < frames.size(); i++) {
@@ -117,21 +118,23 @@ public final class SlotFile {
         return intact;
     }
 
-    public String damage(int slot) {
+    String damage(int slot) {
         return name + ".data in " + folder + " is damaged at offset " + slot * slotBytes + "; check its drive";
     }
 
-    /** Writes blocks to adjacent slots, and gives their entries their checksums. */
-    public void write(int first, List<Entry> entries, List<MemorySegment> frames) {
+    /** Writes blocks to adjacent slots, and returns their entries with checksums. */
+    List<Entry> write(int first, List<Entry> entries, List<MemorySegment> frames) {
+        List<Entry> stored = new ArrayList<>();
         var records = ByteBuffer.allocate(entries.size() * Entry.BYTES);
         Arrays.fill(records.array(), (byte) -1);
         record(first, records.array());
         for (int i = 0; i < frames.size(); i++) {
-            entries.set(i, entries.get(i).withChecksum(checksum(frames.get(i))));
-            records.put(entries.get(i).encode(first + i, blockBytes));
+            stored.add(entries.get(i).withChecksum(checksum(frames.get(i))));
+            records.put(stored.get(i).encode(first + i, blockBytes));
         }
         data.gather(first * slotBytes, slotsOf(frames));
         record(first, records.array());
+        return stored;
     }
 
     private List<MemorySegment> slotsOf(List<MemorySegment> frames) {
@@ -143,11 +146,11 @@ public final class SlotFile {
     }
 
     /** Writes the record of a slot that has its bytes. */
-    public void stamp(int slot, Entry entry) {
+    void stamp(int slot, Entry entry) {
         record(slot, entry.encode(slot, blockBytes));
     }
 
-    public void erase(int slot) {
+    void erase(int slot) {
         record(slot, SPOILED);
         data.erase(slot * slotBytes, slotBytes);
         record(slot, EMPTY);
@@ -159,7 +162,7 @@ public final class SlotFile {
         }
     }
 
-    public void sync() {
+    void sync() {
         data.sync();
         index.sync();
     }

@@ -1,0 +1,17 @@
+package io.tiermem.core.kv;
+
+import io.tiermem.api.KvCache;
+import io.tiermem.core.kv.memory.SlabSource;
+import io.tiermem.core.kv.store.FolderAccount;
+import java.util.function.BooleanSupplier;
+
+/** What a cache needs from its owner, the runtime or a tenant. The runtime never calls a cache under its own lock. */
+public interface CacheOwner extends SlabSource, FolderAccount {
+    /** Returns the most DRAM and CXL that the owner may hold. */
+    long memoryLimit();
+
+    /** Notes a cache that is ready, to be closed with its owner. {@code shrink} gives back an idle slab, if it has one. */
+    void opened(KvCache cache, BooleanSupplier shrink);
+
+    void closed(KvCache cache);
+}

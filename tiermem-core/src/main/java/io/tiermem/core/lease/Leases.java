@@ -1,0 +1,194 @@
+package io.tiermem.core.lease;
+
+import io.tiermem.api.Lease;
+import io.tiermem.api.Plan;
+import io.tiermem.api.TierMemException;
+import io.tiermem.api.TierMemException.Reason;
+import io.tiermem.api.spi.Platform;
+import io.tiermem.api.spi.Signal;
+import io.tiermem.core.events.Events;
+import io.tiermem.core.page.Account;
+import io.tiermem.core.page.Page;
+import io.tiermem.core.page.PageRange;
+import io.tiermem.core.page.Pager;
+import io.tiermem.core.page.Pagers;
+import io.tiermem.core.page.Request;
+import io.tiermem.core.policy.Heat;
+import io.tiermem.core.prefetch.Loop;
+import io.tiermem.core.prefetch.Scheduler;
+import io.tiermem.core.region.Limits;
+import io.tiermem.core.sync.Monitor;
+import java.util.Collection;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Consumer;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
+/** Pins and unpins ranges on one side, for any tenant. Call it without the lock. */
+public final class Leases {
+    public final int side;
+    public final long timeoutNanos;
+
+    private final Platform platform;
+    private final Monitor monitor;
+    private final Pagers pagers;
+    private final Pager pager;
+    private final Scheduler scheduler;
+    private final Limits limits;
+    private final Timeouts timeouts;
+    private final Heat heat;
+    private final boolean checked;
+
+    /** Makes it. If leases are {@code checked}, their segments of writable memory die when they close. */
+    public Leases(
+            Platform platform,
+            Monitor monitor,
+            Pagers pagers,
+            Pager pager,
+            Scheduler scheduler,
+            Limits limits,
+            Timeouts timeouts,
+            long timeoutNanos,
+            boolean checked) {
+        this.platform = platform;
+        this.monitor = monitor;
+        this.pagers = pagers;
+        this.pager = pager;
+        this.scheduler = scheduler;
+        this.limits = limits;
+        this.timeouts = timeouts;
+        this.timeoutNanos = timeoutNanos;
+        this.checked = checked;
+        side = pager.side;
+        heat = pager.placement.heat;
+    }
+
+    /** Pins a range without the lock, if all of it is resident. After a failure the caller must take the lock. */
+    boolean tryPin(Account account, PageRange range) {
+        boolean pinned = range.tryPin(side, heat);
+        if (pinned) {
+            account.traffic.countHits(range.countedPages());
+        }
+        return pinned;
+    }
+
+    /** Pins all of some ranges in that way, or none. */
+    boolean tryPin(Account account, List<PageRange> ranges) {
+        int pinned = 0;
+        long pages = 0;
+        for (; pinned < ranges.size() && ranges.get(pinned).tryPin(side, heat); pinned++) {
+            pages += ranges.get(pinned).countedPages();
+        }
+        if (pinned == 0 || pinned < ranges.size()) {
+            ranges.subList(0, pinned).forEach(range -> range.unpin(side));
+            return false;
+        }
+        account.traffic.countHits(pages);
+        return true;
+    }
+
+    /** Pins some ranges once they are resident, or throws with nothing pinned. */
+    public void pin(Account account, List<PageRange> ranges, long timeoutNanos) {
+        if (!tryPin(account, ranges)) {
+            pinUnderLock(account, ranges, timeoutNanos, scheduler::touch);
+        }
+    }
+
+    /** Does so without trying for a hit first. {@code note} gets the pages, under the lock, before any is moved. */
+    void pinUnderLock(Account account, List<PageRange> ranges, long timeoutNanos, Consumer<Collection<Page>> note) {
+        long start = platform.nanoTime();
+        Signal signal = platform.newSignal();
+        Request request = request(account, ranges, note, _ -> Monitor.afterUnlock(signal::fire));
+        if (!request.ended()) {
+            Events.Span stall = stall(ranges);
+            Monitor.await(signal, Math.max(0, timeoutNanos) - (platform.nanoTime() - start));
+            if (Thread.currentThread().isInterrupted()) {
+                cancel(request, Timeouts::interrupted);
+            } else {
+                timeOut(request, timeoutNanos);
+            }
+            account.traffic.countStall(platform.nanoTime() - start);
+            stall.end(request.failure());
+        }
+        RuntimeException failure = request.failure();
+        if (failure instanceof TierMemException e) {
+            throw new TierMemException(e.reason(), String.valueOf(e.getMessage()), e); // This has the caller's stack.
+        } else if (failure != null) {
+            throw failure;
+        }
+    }
+
+    private Events.Span stall(List<PageRange> ranges) {
+        PageRange first = ranges.getFirst();
+        return Events.stall(
+                platform,
+                new Events.Subject(first.region.account.name, first.region.name, first.offset),
+                ranges.stream().mapToLong(PageRange::byteSize).sum(),
+                side != Page.HOST);
+    }
+
+    /** Asks for some ranges to be pinned. {@code onEnd} runs under the lock when they are, or the request has failed. */
+    private Request request(
+            Account account, List<PageRange> ranges, Consumer<Collection<Page>> note, Consumer<Request> onEnd) {
+        long pages = PageRange.countPages(ranges);
+        return monitor.get(() -> {
+            limits.requireLeasable(pager, account, ranges, pages, "this lease");
+            var request = new Request(account, side, ranges, onEnd);
+            note.accept(request.pages());
+            pager.submit(request);
+            return request;
+        });
+    }
+
+    Request request(Account account, List<PageRange> ranges, Consumer<Request> onEnd) {
+        return request(account, ranges, scheduler::touch, onEnd);
+    }
+
+    void timeOut(Request request, long timeoutNanos) {
+        cancel(request, () -> timeouts.explain(pager, request, timeoutNanos));
+    }
+
+    /** Fails a request, unless it has ended. The exception is made under the lock. */
+    void cancel(Request request, Supplier<RuntimeException> why) {
+        if (!request.ended()) {
+            monitor.run(() -> pager.cancel(request, why.get()));
+        }
+    }
+
+    /** Makes the lease for some ranges that are pinned, and whose guards are entered. */
+    Lease grant(List<PageRange> ranges, @Nullable Runnable onClose) {
+        for (int i = 0; i < ranges.size(); i++) {
+            if (ranges.get(i).region.writable()) {
+                return new WritableLease(this, ranges, onClose, checked);
+            }
+        }
+        return new PinLease(this, ranges, onClose);
+    }
+
+    void unpin(List<PageRange> ranges) {
+        pagers.unpin(side, ranges);
+    }
+
+    CompletableFuture<Lease> leaseAsync(Account account, List<PageRange> ranges) {
+        return AsyncLease.start(platform, this, account, ranges);
+    }
+
+    void hint(PageRange range) {
+        scheduler.hint(range);
+        monitor.requestStep();
+    }
+
+    Plan plan(Account account, List<List<PageRange>> steps) {
+        if (steps.isEmpty()) {
+            throw new TierMemException(Reason.BAD_INPUT, "A plan has no steps; give it at least one");
+        }
+        List<PageRange> all = steps.stream().flatMap(List::stream).toList();
+        long largest = steps.stream().mapToLong(PageRange::countPages).max().orElseThrow();
+        Loop loop = monitor.get(() -> {
+            limits.requireLeasable(pager, account, all, largest, "the plan's largest step");
+            return scheduler.add(account, steps);
+        });
+        return new LoopPlan(monitor, this, scheduler, account, steps, loop);
+    }
+}

@@ -1,0 +1,236 @@
+package io.tiermem.core.page;
+
+import io.tiermem.api.Tier;
+import io.tiermem.core.budget.TierLedger;
+import io.tiermem.core.page.Account.Share;
+import io.tiermem.core.page.Page.State;
+import io.tiermem.core.policy.Heat;
+import io.tiermem.core.policy.Shelf;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.Function;
+import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Decides which frame a page gets, and which page must leave for it.
+ *
+ * <p>DRAM and CXL are one cache, since a lease is served in either: a page takes a free frame in the tier that it
+ * prefers, else in the other, else the frame of the coldest page in either. The {@link Balancer} then sorts hot from
+ * cold. A tenant may take the frames of another that holds more than its guarantee, and does so first while it has less
+ * than its own.
+ */
+public final class Placement {
+    /** Demand may evict anything that is not pinned. */
+    static final List<Shelf> ANY = List.of(Shelf.values());
+    /** Prefetch never evicts what is itself wanted. */
+    static final List<Shelf> UNWANTED = List.of(Shelf.COLD, Shelf.SPENT, Shelf.MAIN, Shelf.RECENT);
+
+    public final Heat heat;
+    final Residency residency;
+    /** Fastest first. */
+    public final List<TierLedger> ledgers;
+
+    final Accounts accounts;
+
+    /** The share that last lost a writable page to make room, until the {@link Cleaner} has seen to it. */
+    @Nullable
+    Share pressed;
+
+    private final int side;
+
+    Placement(int side, List<TierLedger> ledgers, Accounts accounts, Residency residency) {
+        this.side = side;
+        this.ledgers = ledgers;
+        this.accounts = accounts;
+        heat = ledgers.getFirst().heat;
+        this.residency = residency;
+    }
+
+    /** Returns the most pages that can be resident at once. */
+    public int capacity() {
+        int capacity = 0;
+        for (TierLedger ledger : ledgers) {
+            capacity += ledger.capacity();
+        }
+        return capacity;
+    }
+
+    /** Returns the number of the side that it places pages on. */
+    public int side() {
+        return side;
+    }
+
+    public boolean hasFreeFrame(Account account) {
+        return ledgers.stream()
+                .anyMatch(ledger -> ledger.free() > 0 && account.share(ledger).hasRoom());
+    }
+
+    /**
+     * Finds a frame for each of some absent pages, or for none of them.
+     *
+     * @return the pages to move first: for each, itself if a frame was free, or else its victim; null if they do not fit
+     */
+    @Nullable
+    List<Page> reserve(List<Page> pages, Function<Page, Access> access, List<Shelf> from) {
+        List<Page> first = new ArrayList<>();
+        List<Shelf> left = new ArrayList<>(from);
+        for (Page page : pages) {
+            Page next = reserve(page, from, left);
+            if (next == null) {
+                first.reversed().forEach(this::undo);
+                return null;
+            }
+            page.blank = access.apply(page) == Access.OVERWRITE;
+            first.add(next);
+        }
+        return first;
+    }
+
+    /** Takes back a reservation whose work has not begun. */
+    void undo(Page first) {
+        if (first.state == State.QUEUED) {
+            residency.drop(first, true);
+        } else {
+            residency.recall(first);
+        }
+    }
+
+    /** Reserves for one page of a batch. A shelf that has nothing to give is struck from {@code left}, to search it once. */
+    private @Nullable Page reserve(Page page, List<Shelf> from, List<Shelf> left) {
+        Account account = page.region.account;
+        for (TierLedger ledger : page.region.preferred == Tier.CXL ? ledgers.reversed() : ledgers) {
+            Share own = account.share(ledger);
+            if (page.region.lifelong && !mayPinForLife(own)) {
+                continue;
+            } else if (ledger.free() > 0 && own.hasRoom()) {
+                residency.assign(page, ledger);
+                return page;
+            }
+            Page victim = null;
+            if (own.settled() < own.guaranteed()) {
+                victim = evict(
+                        from,
+                        share -> share.ledger.equals(ledger) && !share.equals(own) && yields(share, account),
+                        page);
+            }
+            // A page that is pinned for life never gets another chance at its tier.
+            if (victim == null && page.region.lifelong && ledger.tier() == page.region.preferred) {
+                victim = evict(UNWANTED, share -> share.ledger.equals(ledger) && yields(share, account), page);
+            }
+            if (victim != null) {
+                return victim;
+            }
+        }
+        while (!left.isEmpty()) {
+            Page victim = evict(
+                    left.subList(0, 1),
+                    share -> yields(share, account)
+                            && (!page.region.lifelong || mayPinForLife(account.share(share.ledger))),
+                    page);
+            if (victim != null) {
+                return victim;
+            }
+            left.removeFirst();
+        }
+        return null;
+    }
+
+    /** A frame that is pinned for life could never be given back, so it must not come out of another's guarantee. */
+    private boolean mayPinForLife(Share own) {
+        return own.forLife < own.guaranteed() || unrecallable(own.ledger) < own.ledger.capacity();
+    }
+
+    /** Returns the frames of a tier that are guaranteed or pinned for life. */
+    public long unrecallable(TierLedger ledger) {
+        return accounts.sum(account ->
+                Math.max(account.share(ledger).forLife, account.share(ledger).guaranteed()));
+    }
+
+    /** Returns whether a tenant may take a frame from a share. */
+    static boolean yields(Share share, Account taker) {
+        Share own = taker.share(share.ledger);
+        if (share.ledger.free() + share.ledger.freeing() < 0 || own.settled() > own.maximum()) {
+            return false; // Shrinking needs the frames.
+        }
+        return share.equals(own) || (own.hasRoom() && share.settled() > share.guaranteed());
+    }
+
+    /** Chooses a victim among some shares and starts its departure. */
+    @Nullable
+    Page evict(List<Shelf> from, Predicate<Share> among, @Nullable Page nextOccupant) {
+        Page victim = choose(from, among, this::canLeave);
+        if (victim != null) {
+            pressed = nextOccupant != null && victim.region.writable() && !victim.region.discardable()
+                    ? victim.share()
+                    : pressed;
+            residency.depart(victim, nextOccupant, refuge(victim));
+        }
+        return victim;
+    }
+
+    /** Returns the least wanted suitable page of some shares, with its gates shut. */
+    @Nullable
+    Page choose(List<Shelf> from, Predicate<Share> among, Predicate<Page> suitable) {
+        for (Shelf shelf : from) {
+            for (Page victim; (victim = coldest(shelf, among, suitable)) != null; ) {
+                if (victim.tryShut()) {
+                    return victim;
+                }
+            }
+        }
+        return null;
+    }
+
+    private @Nullable Page coldest(Shelf shelf, Predicate<Share> among, Predicate<Page> suitable) {
+        Page best = null;
+        for (TierLedger ledger : ledgers.reversed()) {
+            for (Account account : accounts) {
+                Share share = account.share(ledger);
+                Page page =
+                        among.test(share) ? share.shelves.victim(shelf, p -> !p.pinned() && suitable.test(p)) : null;
+                if (page != null && (best == null || heat.of(page) < heat.of(best))) {
+                    best = page;
+                }
+            }
+        }
+        return best;
+    }
+
+    private boolean canLeave(Page page) {
+        return canGoHome(page) || refuge(page) != null;
+    }
+
+    boolean canGoHome(Page page) {
+        return !page.dirty() || (page.onHost() && page.region.stripes != null && residency.writes.hasRoom());
+    }
+
+    /** Returns the other tier, if it has a free frame for a page that is worth keeping. */
+    private @Nullable TierLedger refuge(Page page) {
+        if (!page.blank && page.region.usable() && (page.shelf() != Shelf.SPENT || page.dirty())) {
+            for (TierLedger ledger : ledgers) {
+                if (!ledger.equals(page.ledger)
+                        && ledger.free() > 0
+                        && page.region.account.share(ledger).hasRoom()) {
+                    return ledger;
+                }
+            }
+        }
+        return null;
+    }
+
+    /** Counts a tenant's resident pages that no running plan accounts for, and that a plan could not evict. */
+    public int heldOutsidePlans(Account account) {
+        int[] count = {0};
+        for (TierLedger ledger : ledgers) {
+            for (Shelf shelf : List.of(Shelf.MAIN, Shelf.RECENT)) {
+                account.share(ledger)
+                        .shelves
+                        .forEach(
+                                shelf,
+                                page -> count[0] += page.pinned() || (page.onHost() && !canGoHome(page)) ? 1 : 0);
+            }
+        }
+        return count[0];
+    }
+}

@@ -1,0 +1,105 @@
+package io.tiermem.core.region;
+
+import io.tiermem.api.TierMemException;
+import io.tiermem.api.TierMemException.Reason;
+import io.tiermem.core.budget.TierLedger;
+import io.tiermem.core.page.Account;
+import io.tiermem.core.page.Accounts;
+import io.tiermem.core.sync.Failures;
+import io.tiermem.core.sync.Monitor;
+import java.util.Comparator;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.BooleanSupplier;
+import java.util.function.Predicate;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The open caches and allocators of all tenants. They hold regions that they can give back when memory is short, and
+ * they close with their tenant. Call it without the lock, since they have locks of their own.
+ */
+public final class Borrowers {
+    /** A tenant's borrowers close in this order. */
+    public enum Kind {
+        SLICE_CACHE,
+        KV_CACHE,
+        ALLOCATOR
+    }
+
+    /**
+     * One cache or allocator.
+     *
+     * @param giveBack gives back some idle memory, and returns whether it may have had any
+     */
+    public record Borrower(Account account, Kind kind, BooleanSupplier giveBack, Runnable close) {}
+
+    private final Monitor monitor;
+    private final Accounts accounts;
+    private final List<TierLedger> hostLedgers;
+    private final Map<Object, Borrower> open = new LinkedHashMap<>();
+
+    public Borrowers(Monitor monitor, Accounts accounts, List<TierLedger> hostLedgers) {
+        this.monitor = monitor;
+        this.accounts = accounts;
+        this.hostLedgers = hostLedgers;
+    }
+
+    /** Adds a borrower under a key of its choice, or throws if its tenant is closed. */
+    public void add(Object key, Borrower borrower) {
+        monitor.run(() -> {
+            accounts.requireOpen(borrower.account);
+            open.put(key, borrower);
+        });
+    }
+
+    public void remove(Object key) {
+        monitor.run(() -> open.remove(key));
+    }
+
+    public void closeAll(Account account) {
+        Failures.forEach(find(borrower -> borrower.account.equals(account)), borrower -> borrower.close.run());
+    }
+
+    /**
+     * Tries something that needs room. If there is none, it takes idle memory back and tries again: the allocators'
+     * chunks, and then, if a tenant needs frames, the slabs of KV caches one by one.
+     */
+    public <T> T makingRoom(@Nullable Account needsFrames, Supplier<T> attempt) {
+        for (boolean first = true; ; first = false) {
+            try {
+                return attempt.get();
+            } catch (TierMemException e) {
+                if (e.reason() != Reason.NO_CAPACITY
+                        || !((first && trimAllocators()) || (needsFrames != null && shrinkKvCache(needsFrames)))) {
+                    throw e;
+                }
+            }
+        }
+    }
+
+    private boolean trimAllocators() {
+        boolean any = false;
+        for (Borrower allocator : find(borrower -> borrower.kind == Kind.ALLOCATOR)) {
+            any |= allocator.giveBack.getAsBoolean();
+        }
+        return any;
+    }
+
+    /** Takes a slab back from a cache of a tenant's own, or of one that is above its guarantee, if any is idle. */
+    public boolean shrinkKvCache(Account needy) {
+        return find(borrower -> borrower.kind == Kind.KV_CACHE
+                        && (borrower.account.equals(needy)
+                                || borrower.account.committed() > borrower.account.guaranteed(hostLedgers)))
+                .stream()
+                .anyMatch(cache -> cache.giveBack.getAsBoolean());
+    }
+
+    private List<Borrower> find(Predicate<Borrower> which) {
+        return monitor.read(() -> open.values().stream()
+                .filter(which)
+                .sorted(Comparator.comparing(Borrower::kind))
+                .toList());
+    }
+}

@@ -1,0 +1,176 @@
+package io.tiermem.core.region;
+
+import io.tiermem.api.Sizes;
+import io.tiermem.api.Tier;
+import io.tiermem.api.TierMemException;
+import io.tiermem.api.TierMemException.Reason;
+import io.tiermem.api.spi.Platform;
+import io.tiermem.core.budget.Quota;
+import io.tiermem.core.budget.TierLedger;
+import io.tiermem.core.page.Account;
+import io.tiermem.core.page.Accounts;
+import io.tiermem.core.page.Pager;
+import io.tiermem.core.page.Pagers;
+import io.tiermem.core.page.Scratch;
+import io.tiermem.core.sync.Monitor;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Objects;
+import java.util.function.BooleanSupplier;
+import java.util.function.Consumer;
+import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
+
+/** Changes budgets and quotas, and waits until they hold. A change that fails is undone. Call it without the lock. */
+public final class LimitChanges {
+    private final Platform platform;
+    private final Monitor monitor;
+    private final Accounts accounts;
+    private final Pagers pagers;
+    private final Scratch scratch;
+    private final Limits limits;
+    private final Borrowers borrowers;
+    private final Runnable onChange;
+    private final long timeoutNanos;
+
+    /** Changes take turns, so that one which is undone undoes no other. */
+    private final Object turn = new Object();
+
+    /** Makes it. {@code onChange} runs under the lock after each change, and after each undoing. */
+    public LimitChanges(
+            Platform platform,
+            Monitor monitor,
+            Accounts accounts,
+            Pagers pagers,
+            Scratch scratch,
+            Limits limits,
+            Borrowers borrowers,
+            Runnable onChange,
+            long timeoutNanos) {
+        this.platform = platform;
+        this.monitor = monitor;
+        this.accounts = accounts;
+        this.pagers = pagers;
+        this.scratch = scratch;
+        this.limits = limits;
+        this.borrowers = borrowers;
+        this.onChange = onChange;
+        this.timeoutNanos = timeoutNanos;
+    }
+
+    public void resize(Tier tier, long bytes) {
+        List<TierLedger> ledgers = limits.ledgers(tier);
+        int[] frames = ledgers.stream()
+                .mapToInt(ledger -> Limits.frames(ledger.store, bytes, platform.pageSize()))
+                .toArray();
+        String what = "set the " + tier + " budget to " + Sizes.format(bytes);
+        change(accounts.root, what, ledgers, ledger -> ledger.free() >= 0, undo -> {
+            if (ledgers.isEmpty()) {
+                long old = scratch.budget();
+                undo.add(() -> scratch.setBudget(old));
+                scratch.setBudget(bytes / platform.pageSize());
+            }
+            for (int i = 0; i < frames.length; i++) {
+                TierLedger ledger = ledgers.get(i);
+                int old = ledger.budget();
+                undo.add(() -> ledger.setBudget(old));
+                ledger.setBudget(frames[i]);
+            }
+        });
+    }
+
+    /** Sets a tenant's share. A negative guarantee leaves the old one. */
+    public void quota(Account account, Tier tier, long guaranteed, long maximum) {
+        List<TierLedger> ledgers = limits.ledgers(tier);
+        List<? extends Quota> quotas = ledgers.isEmpty()
+                ? List.of(account.scratch)
+                : ledgers.stream().map(account::share).toList();
+        long pageSize = platform.pageSize();
+        String what = "set tenant " + account.name + "'s " + tier + " quota to " + Sizes.format(maximum);
+        change(account, what, ledgers, ledger -> account.share(ledger).within(), undo -> {
+            for (Quota quota : quotas) {
+                long oldGuaranteed = quota.guaranteed();
+                long oldMaximum = quota.maximum();
+                long least = guaranteed < 0 ? oldGuaranteed : guaranteed / pageSize;
+                if (least > maximum / pageSize) {
+                    throw new TierMemException(
+                            Reason.BAD_INPUT,
+                            "Cannot " + what + ": that is below its guarantee of " + limits.size(least)
+                                    + "; lower both");
+                }
+                // The old guarantee stays for now, so that nobody claims it while this could still be undone.
+                quota.set(Math.max(least, oldGuaranteed), maximum / pageSize);
+                undo.add(() -> quota.set(oldGuaranteed, oldMaximum));
+            }
+        });
+        if (guaranteed >= 0) {
+            monitor.run(() -> quotas.forEach(
+                    quota -> quota.set(Math.min(quota.guaranteed(), guaranteed / pageSize), quota.maximum())));
+        }
+    }
+
+    /** Makes a change, which lists what undoes it, and waits until each ledger is within it. */
+    private void change(
+            Account account,
+            String what,
+            List<TierLedger> ledgers,
+            Predicate<TierLedger> within,
+            Consumer<List<Runnable>> change) {
+        boolean onHost = ledgers.stream().anyMatch(pagers.host().placement.ledgers::contains);
+        synchronized (turn) {
+            List<Runnable> undo = borrowers.makingRoom(
+                    onHost ? account : null, () -> monitor.get(() -> apply(account, what, ledgers, change)));
+            BooleanSupplier reached = () -> ledgers.stream().allMatch(within);
+            var _ = monitor.await(
+                    platform.newSignal(), () -> reached.getAsBoolean() || trimFailure() != null, timeoutNanos);
+            monitor.run(() -> {
+                if (!reached.getAsBoolean()) {
+                    TierMemException why = notReached(what);
+                    undo.forEach(Runnable::run);
+                    changed();
+                    throw why;
+                }
+            });
+        }
+    }
+
+    /** Makes a change and returns what undoes it, or undoes it at once and throws. */
+    private List<Runnable> apply(
+            Account account, String what, List<TierLedger> ledgers, Consumer<List<Runnable>> change) {
+        accounts.requireOpen(account);
+        List<Runnable> undo = new ArrayList<>();
+        change.accept(undo);
+        String breach = limits.breach(ledgers);
+        if (breach != null) {
+            undo.forEach(Runnable::run);
+            throw new TierMemException(
+                    Reason.NO_CAPACITY, "Cannot " + what + ": " + breach + "; free memory or lower guarantees first");
+        }
+        changed();
+        return undo;
+    }
+
+    private void changed() {
+        accounts.ledgers.forEach(TierLedger::releaseExcess);
+        pagers.all().forEach(Pager::restartTrimming);
+        onChange.run();
+    }
+
+    private @Nullable TierMemException trimFailure() {
+        return pagers.all().stream()
+                .map(Pager::trimFailure)
+                .filter(Objects::nonNull)
+                .findFirst()
+                .orElse(null);
+    }
+
+    private TierMemException notReached(String what) {
+        TierMemException failure = trimFailure();
+        if (Thread.currentThread().isInterrupted()) {
+            return new TierMemException(Reason.CANCELLED, "Cannot " + what + ": the thread was interrupted");
+        } else if (failure != null) {
+            return new TierMemException(failure.reason(), "Cannot " + what + ": " + failure.getMessage(), failure);
+        }
+        return new TierMemException(Reason.TIMEOUT, "Cannot " + what + " in time: " + limits.describeUnevictable());
+    }
+}

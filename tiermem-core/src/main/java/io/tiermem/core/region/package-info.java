@@ -1,0 +1,2 @@
+/** Makes and closes regions, and keeps them and their tenants within the budgets and quotas. */
+package io.tiermem.core.region;
