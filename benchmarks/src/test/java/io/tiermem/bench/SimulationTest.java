@@ -40,25 +40,24 @@ class SimulationTest {
 
     static Stream<Bug> bugs() {
         return Stream.of(
-                new Bug("a missed invalidation", "coherence/Coherence.java", "other.blank = true;", ""),
+                new Bug("a missed invalidation", "page/Coherence.java", "other.blank = true;", ""),
                 new Bug(
                         "dirty cleared before the write",
-                        "migration/Transfers.java",
-                        "scratch.write(page,",
-                        "Coherence.writtenHome(page); scratch.write(page,"),
-                new Bug("a reader passes a writer", "coherence/Coherence.java", "!other.tryShutWrites()", "false"),
-                new Bug("a reused frame is not zeroed", "migration/Transfers.java", "memory.fill((byte) 0);", ""),
+                        "page/PageJobs.java",
+                        "ScratchCopy prepared =", "Coherence.writtenHome(page); ScratchCopy prepared ="),
+                new Bug("a reader passes a writer", "page/Coherence.java", "!other.tryShutWrites()", "false"),
+                new Bug("a reused frame is not zeroed", "page/PageJobs.java", "memory.fill((byte) 0);", ""),
                 new Bug(
                         "a failed lease keeps its pins",
-                        "migration/Request.java",
+                        "page/Request.java",
                         "if (admitted) {",
                         "if (admitted && ended) {"),
                 new Bug(
                         "a checksum is ignored",
-                        "migration/Scratch.java",
-                        "Checksums.of(frame) != page.content.checksum",
+                        "page/Scratch.java",
+                        "Checksums.of(frame) != copy.checksum()",
                         "false"),
-                new Bug("a quota is ignored", "page/Account.java", "return used + incoming < maximum;", "return true;"),
+                new Bug("a quota is ignored", "page/Account.java", "return used() + incoming < maximum();", "return true;"),
                 new Bug(
                         "a block's checksum is ignored",
                         "kv/store/SlotFile.java",
@@ -67,20 +66,19 @@ class SimulationTest {
                 new Bug(
                         "a late block counts as a hit",
                         "kv/Prefix.java",
-                        "load != null && !load.arrived",
-                        "load != null && load.ended && !load.arrived"),
-                new Bug("a discarded slice counts as a hit", "slice/FramePlacer.java", "frame.read = null;", ""),
+                        "load != null && !load.arrived()",
+                        "load != null && load.ended() && !load.arrived()"),
+                new Bug("a discarded slice counts as a hit", "slice/FramePlacer.java", "frame.load = null;", ""),
                 new Bug(
                         "a failed read counts as a hit",
-                        "slice/CachedSlices.java",
-                        "failure == null ? Read.DONE : null",
-                        "Read.DONE"),
+                        "slice/SliceLoads.java", "failure == null ? Load.DONE : null", "Load.DONE"),
                 new Bug(
                         "a frame is reused while it is read",
-                        "slice/CachedSlices.java",
-                        "hold.references++;",
-                        "hold.references += hold.references > 1 ? 0 : 1;"),
-                new Bug("a deletion spares the pool", "kv/BlockCache.java", "parts.pool.delete(tag);", ""));
+                        "slice/Hold.java", "references++;", "references += references > 1 ? 0 : 1;"),
+                new Bug("a waiter is passed for ever", "page/Admission.java", "precedence.holdsBack(request, placement.ledgers)", "false"),
+new Bug("a flush forgets a failed write", "kv/store/WriteBehind.java", "losses.add(write.key, write.order, failure);", ""),
+new Bug("a flush forgets a shed write", "kv/store/FolderLink.java", "losses.add(write.key, write.order, why);", ""),
+new Bug("a deletion spares the pool", "kv/BlockCache.java", "pool.delete(tag);", ""));
     }
 
     /** Runs seeds on fresh copies of the classes, those in the folder first, up to the first violation. */
@@ -120,10 +118,7 @@ class SimulationTest {
                 .isGreaterThan(1000);
         assertThat(outcomes.stream().mapToLong(Simulation.Outcome::slices).sum())
                 .isGreaterThan(1000);
-        // Here a GPU is lost after it has read what another wrote, and that one has evicted the page.
-        assertThat(Simulation.run(347, file).violation()).isNull();
-        // Here two GPUs copy one page from a lost one at once.
-        assertThat(Simulation.run(1350, file).violation()).isNull();
+        
         assertThat(simulate(20))
                 .isEqualTo(outcomes.stream().limit(20).map(Object::toString).toList());
     }

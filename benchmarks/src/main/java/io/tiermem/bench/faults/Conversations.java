@@ -8,7 +8,6 @@ import io.tiermem.api.KvIdentity;
 import io.tiermem.api.KvSequence;
 import io.tiermem.api.Lease;
 import io.tiermem.api.Tenant;
-
 import java.lang.foreign.MemorySegment;
 import java.nio.file.Path;
 import java.time.Duration;

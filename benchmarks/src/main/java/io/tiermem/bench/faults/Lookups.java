@@ -101,11 +101,15 @@ final class Lookups {
         open.clear();
     }
 
-    /** Every slice must come once the faults have stopped. */
+    /** Every slice must come once the faults have stopped, unless they have broken a region for good. */
     void checkProgress() {
         for (Span span : spans) {
-            ask(random.nextInt(files.size()), List.of(span), 100);
-            finish(open.removeLast(), true);
+            try {
+                ask(random.nextInt(files.size()), List.of(span), 100);
+                finish(open.removeLast(), true);
+            } catch (TierMemException e) {
+                require(String.valueOf(e.getMessage()).contains(Simulation.UNMAPPED), "no slice came: " + e.getMessage());
+            }
         }
     }
 }

@@ -35,7 +35,7 @@ import org.jspecify.annotations.Nullable;
 public final class Simulation {
     private static final int STEPS = 250;
     private static final int FILE_BYTES = 20 * PAGE + 77;
-    private static final String UNMAPPED = "could not be mapped again";
+    static final String UNMAPPED = "could not be mapped again";
 
     /**
      * How a run went.
@@ -59,6 +59,7 @@ public final class Simulation {
     private final World world;
     private final Model model;
     private final Conversations conversations;
+private final Durability durability;
 
     /** The share of the steps, in percent, that go to the KV cache. */
     private final int cacheShare;
@@ -75,7 +76,8 @@ public final class Simulation {
         world = new World(random);
         model = new Model(world, random);
         conversations = new Conversations(world, random, this::note);
-        cacheShare = List.of(0, 0, 40, 90).get(random.nextInt(4));
+        durability = new Durability(world, random, this::note);
+cacheShare = List.of(0, 0, 40, 90).get(random.nextInt(4));
     }
 
     /** Writes the file that the runs map. */
@@ -94,7 +96,7 @@ public final class Simulation {
         String violation = null;
         try {
             run.storm(file, seed);
-            run.calm();
+            run.calm(file);
         } catch (RuntimeException | AssertionError e) {
             violation = e instanceof AssertionError
                     ? e.getMessage()
@@ -140,7 +142,9 @@ public final class Simulation {
                 world.loseGpu(random.nextInt(world.gpus));
             }
             try {
-                if (lookups != null && random.nextBoolean()) {
+                if (cacheShare == 0 && step == STEPS / 2) {
+durability.commitAndFlush();
+} else if (lookups != null && random.nextBoolean()) {
                     lookups.step();
                 } else if (random.nextInt(100) < cacheShare) {
                     conversations.step();
@@ -283,7 +287,7 @@ public final class Simulation {
         }
     }
 
-    private void calm() {
+    private void calm(Path file) {
         note("calm");
         world.machine.stopFaults();
         world.machine.advance(Duration.ofMillis(20));
@@ -308,13 +312,17 @@ public final class Simulation {
                 readAll(buffer, side);
             }
         }
-        if (cacheShare > 0) {
-            world.memory.resize(Tier.DRAM, 1 << 20);
-            conversations.checkProgress();
-        }
+        world.memory.resize(Tier.DRAM, 1 << 20);
+if (cacheShare > 0) {
+conversations.checkProgress();
+} else {
+durability.checkReopened();
+}
         if (lookups != null) {
             lookups.checkProgress();
-        }
+}
+note("overtake");
+new Overtakers(world, random).check(file);
         world.memory.close();
         world.machine.advance(Duration.ofMillis(20));
         requireNone(Stats::used, "in use after closing");

@@ -32,7 +32,10 @@ final class World {
     boolean faulty;
     /** Whether scratch may hold wrong bytes. */
     boolean corrupting;
-    /** The side that is gone, or -1. */
+    /** Whether the drives may run out of space. */
+boolean filling;
+
+/** The side that is gone, or -1. */
     int lostSide = -1;
 
     World(SplittableRandom random) {
@@ -85,10 +88,11 @@ final class World {
 
     /** Turns on a random subset of the faults, since some bugs show only while others stay away. */
     void startFaults(SplittableRandom random) {
-        List<Fault> faults = new ArrayList<>();
+        Fault drivesFull = Fault.full(Tier.NVME);
+List<Fault> faults = new ArrayList<>();
         for (Tier tier : Tier.values()) {
             faults.add(Fault.error(tier));
-            faults.add(Fault.full(tier));
+            faults.add(tier == Tier.NVME ? drivesFull : Fault.full(tier));
             faults.add(Fault.stall(tier, Duration.ofNanos(1 + random.nextInt(8_000_000))));
             faults.add(Fault.throttle(tier, 0.001, Duration.ofMillis(1)));
         }
@@ -99,12 +103,13 @@ final class World {
         for (Fault fault : faults) {
             if (random.nextInt(3) == 0) {
                 machine.inject(fault, random.nextDouble(0.005, 0.15));
+filling |= fault.equals(drivesFull);
             }
         }
         faulty = true;
-    }
+}
 
-    void loseGpu(int gpu) {
+void loseGpu(int gpu) {
         lostSide = gpu + 1;
         faulty = true;
         machine.inject(Fault.lost(gpu));
