@@ -1,4 +1,9 @@
 package io.tiermem;
+import io.tiermem.api.extension.BlockKey;
+import io.tiermem.core.kv.memory.Holdings;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.Executors;
+import java.util.stream.LongStream;
 
 import static io.tiermem.KvEngine.MODEL;
 import static io.tiermem.KvEngine.TOKENS;
@@ -88,5 +93,50 @@ class KvWaitingTest {
             assertThat(lookups).hasValueLessThan(2000);
         }
         assertThat(waiting.join()).isEqualTo(8);
+    }
+
+    @Test
+    void tenThousandThreadsAllGetTheirSequences() throws InterruptedException {
+        var served = new AtomicInteger();
+        var started = new CountDownLatch(10_000);
+        try (var threads = Executors.newVirtualThreadPerTaskExecutor();
+                KvSequence _ = reserve(16)) {
+            for (int i = 0; i < 10_000; i++) {
+                threads.execute(() -> {
+                    started.countDown();
+                    reserve(4).close();
+                    served.incrementAndGet();
+                });
+            }
+            started.await();
+        }
+        assertThat(served).hasValue(10_000);
+    }
+
+    @Test
+    void aCommitAtTheQuotaPassesEachHeldBlockOnlyOnce() {
+        var holdings = new Holdings(() -> 0);
+        LongStream.range(0, 10_100).forEach(i -> holdings.enteredLevel(new BlockKey(1, i, 0, 0, 0)));
+        var tests = new AtomicInteger();
+        for (int commit = 0; commit < 100; commit++) {
+            BlockKey victim = holdings.oldestIdle(1, key -> tests.incrementAndGet() > 0 && key.word0() >= 10_000);
+            assertThat(victim.word0()).isEqualTo(10_000 + commit);
+            holdings.leftLevel(victim);
+        }
+        assertThat(tests).hasValue(10_100);
+    }
+
+    @Test
+    void blocksThatWereHeldAtTheQuotaCanBeEvictedOnceTheyAreNot() {
+        engine.cache().quota(MODEL.tenant(), 4 * engine.cache().blockBytes());
+        try (KvSequence held = engine.open(KvEngine.prompt(1, 4))) {
+            engine.prefill(held, KvEngine.prompt(1, 4));
+            held.commit();
+            engine.serve(2, 4);
+            assertThat(engine.cached(2, 4)).isZero();
+            held.truncate(0);
+        }
+        engine.serve(2, 4);
+        assertThat(engine.cached(2, 4)).isEqualTo(4);
     }
 }
