@@ -1,6 +1,4 @@
 package io.tiermem;
-import io.tiermem.core.sync.Monitor;
-import java.util.Set;
 
 import io.tiermem.api.spi.Drive;
 import io.tiermem.api.spi.Folder;
@@ -8,6 +6,7 @@ import io.tiermem.api.spi.FrameStore;
 import io.tiermem.api.spi.Machine;
 import io.tiermem.api.spi.Platform;
 import io.tiermem.api.spi.Settings;
+import io.tiermem.core.sync.Monitor;
 import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Proxy;
 import java.util.Arrays;
@@ -15,6 +14,7 @@ import java.util.Collections;
 import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.BiFunction;
@@ -26,7 +26,17 @@ import java.util.function.Function;
  */
 final class Faults implements Machine {
     private static final Set<String> FIT_FOR_A_LOCK = Set.of(
-            "nanoTime", "currentTimeMillis", "pageSize", "byteSize", "tier", "name", "devices", "emulated", "equals", "hashCode", "toString");
+            "nanoTime",
+            "currentTimeMillis",
+            "pageSize",
+            "byteSize",
+            "tier",
+            "name",
+            "devices",
+            "emulated",
+            "equals",
+            "hashCode",
+            "toString");
 
     private final Machine machine;
     private boolean stores;

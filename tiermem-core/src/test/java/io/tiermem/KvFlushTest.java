@@ -1,10 +1,16 @@
 package io.tiermem;
+
+import static io.tiermem.LeaseTest.assertFails;
+import static org.assertj.core.api.Assertions.assertThat;
+
 import io.tiermem.api.KvCache;
 import io.tiermem.api.KvSequence;
 import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
 import io.tiermem.api.TieredMemory;
 import io.tiermem.api.spi.Machine;
+import io.tiermem.sim.EmulatedMachine;
+import io.tiermem.sim.Profile;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Arrays;
@@ -14,11 +20,6 @@ import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
-
-import static io.tiermem.LeaseTest.assertFails;
-import static org.assertj.core.api.Assertions.assertThat;
-import io.tiermem.sim.EmulatedMachine;
-import io.tiermem.sim.Profile;
 
 /** What a flush promises, and what a slow folder costs, on an emulated machine with memory for 16 blocks. */
 class KvFlushTest {
@@ -133,7 +134,8 @@ class KvFlushTest {
         faults.failNext("sync", 1, WritableTest.planted());
         assertFails(cache::flush, Reason.IO, "4 KV blocks", "planted");
         cache.flush();
-        assertThat(List.of(cache.stats().inFolder(), cache.stats().folderWrites())).containsExactly(8L, 12L);
+        assertThat(List.of(cache.stats().inFolder(), cache.stats().folderWrites()))
+                .containsExactly(8L, 12L);
     }
 
     @Test

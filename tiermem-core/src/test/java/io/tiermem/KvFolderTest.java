@@ -320,7 +320,7 @@ class KvFolderTest {
         try (KvEngine engine = engine(400)) {
             IntStream.range(0, 10).forEach(topic -> engine.serve(topic, 20));
             assertFails(engine.cache()::flush, Reason.NO_CAPACITY, "136 KV blocks", "writesPerDay");
-assertThat(engine.cache().stats().folderWrites()).isEqualTo((4 << 20) / BLOCK);
+            assertThat(engine.cache().stats().folderWrites()).isEqualTo((4 << 20) / BLOCK);
         }
     }
 

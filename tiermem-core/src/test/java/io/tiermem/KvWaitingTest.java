@@ -1,9 +1,4 @@
 package io.tiermem;
-import io.tiermem.api.extension.BlockKey;
-import io.tiermem.core.kv.memory.Holdings;
-import java.util.concurrent.CountDownLatch;
-import java.util.concurrent.Executors;
-import java.util.stream.LongStream;
 
 import static io.tiermem.KvEngine.MODEL;
 import static io.tiermem.KvEngine.TOKENS;
@@ -12,12 +7,17 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.tiermem.api.KvSequence;
 import io.tiermem.api.Range;
 import io.tiermem.api.TieredMemory;
+import io.tiermem.api.extension.BlockKey;
+import io.tiermem.core.kv.memory.Holdings;
 import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.Executors;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.Supplier;
+import java.util.stream.LongStream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;

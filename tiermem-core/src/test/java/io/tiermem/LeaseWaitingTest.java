@@ -1,4 +1,8 @@
 package io.tiermem;
+
+import static io.tiermem.LeaseTest.assertFails;
+import static org.assertj.core.api.Assertions.assertThat;
+
 import io.tiermem.api.Lease;
 import io.tiermem.api.Range;
 import io.tiermem.api.Region;
@@ -7,6 +11,10 @@ import io.tiermem.api.Tenant;
 import io.tiermem.api.Tier;
 import io.tiermem.api.TierMemException.Reason;
 import io.tiermem.api.TieredMemory;
+import io.tiermem.sim.EmulatedMachine;
+import io.tiermem.sim.Fault;
+import io.tiermem.sim.Profile;
+import io.tiermem.sim.internal.Emulator;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -20,19 +28,13 @@ import java.util.stream.IntStream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 
-import static io.tiermem.LeaseTest.assertFails;
-import static org.assertj.core.api.Assertions.assertThat;
-import io.tiermem.sim.EmulatedMachine;
-import io.tiermem.sim.Fault;
-import io.tiermem.sim.Profile;
-import io.tiermem.sim.internal.Emulator;
-
 /** Leases that wait, on an emulated machine with four frames on each side. */
 class LeaseWaitingTest {
     static final long PAGE = 4096;
     static final Duration MOMENT = Duration.ofMillis(5);
 
-    final EmulatedMachine machine = Emulator.builder(PAGE).gpus(3, Profile.H100_HBM).build();
+    final EmulatedMachine machine =
+            Emulator.builder(PAGE).gpus(3, Profile.H100_HBM).build();
     final TieredMemory memory = TierMem.builder()
             .backend(machine)
             .dram(4 * PAGE)
@@ -83,7 +85,10 @@ class LeaseWaitingTest {
 
     @Test
     void readersDoNotStarveAWriter() {
-        overtake(memory.devices().getFirst(), pages(0, 1), () -> memory.leaseAsync(List.of(pages(0, 1).forWrite())));
+        overtake(
+                memory.devices().getFirst(),
+                pages(0, 1),
+                () -> memory.leaseAsync(List.of(pages(0, 1).forWrite())));
     }
 
     @Test
@@ -182,11 +187,12 @@ class LeaseWaitingTest {
             Region pages = real.allocate(10_016 * PAGE);
             var started = new CountDownLatch(10_000);
             try (Lease _ = real.lease(pages.slice(10_000 * PAGE, 16 * PAGE))) {
-                IntStream.range(0, 10_000).forEach(page -> threads.execute(() -> {
-                    started.countDown();
-                    real.lease(pages.slice(page * PAGE, 1)).close();
-                    granted.incrementAndGet();
-                }));
+                IntStream.range(0, 10_000)
+                        .forEach(page -> threads.execute(() -> {
+                            started.countDown();
+                            real.lease(pages.slice(page * PAGE, 1)).close();
+                            granted.incrementAndGet();
+                        }));
                 started.await();
             }
         }

@@ -1,27 +1,29 @@
 package io.tiermem;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
 import io.tiermem.api.Device;
 import io.tiermem.api.Lease;
 import io.tiermem.api.Region;
 import io.tiermem.api.TieredMemory;
+import io.tiermem.sim.EmulatedMachine;
+import io.tiermem.sim.Fault;
+import io.tiermem.sim.Profile;
+import io.tiermem.sim.internal.Emulator;
 import java.lang.foreign.ValueLayout;
 import java.time.Duration;
 import java.util.List;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 
-import static io.tiermem.LeaseTest.assertFails;
-import static org.assertj.core.api.Assertions.assertThat;
-import io.tiermem.sim.EmulatedMachine;
-import io.tiermem.sim.Fault;
-import io.tiermem.sim.Profile;
-import io.tiermem.sim.internal.Emulator;
-
 /** A GPU is lost while others have, or are fetching, copies of a page. */
 class LostGpuTest {
     static final long PAGE = 4096;
 
-    final EmulatedMachine machine =
-            Emulator.builder(PAGE).gpus(4, Profile.H100_HBM).peerLink(Profile.NVLINK_4).build();
+    final EmulatedMachine machine = Emulator.builder(PAGE)
+            .gpus(4, Profile.H100_HBM)
+            .peerLink(Profile.NVLINK_4)
+            .build();
     final TieredMemory memory =
             TierMem.builder().backend(machine).hbm(2 * PAGE).dram(16 * PAGE).build();
     final Region counter = memory.allocate(PAGE);
@@ -55,9 +57,12 @@ class LostGpuTest {
         var second = gpu(2).leaseAsync(List.of(counter));
         try (Lease _ = first.join();
                 Lease lease = second.join()) {
-            machine.run(2, Duration.ZERO, device -> assertThat(
-                            device.read(lease.address(), Long.BYTES).get(ValueLayout.JAVA_LONG, 0))
-                    .isEqualTo(1));
+            machine.run(
+                    2,
+                    Duration.ZERO,
+                    device -> assertThat(
+                                    device.read(lease.address(), Long.BYTES).get(ValueLayout.JAVA_LONG, 0))
+                            .isEqualTo(1));
         }
     }
 }

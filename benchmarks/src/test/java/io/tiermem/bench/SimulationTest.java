@@ -44,7 +44,8 @@ class SimulationTest {
                 new Bug(
                         "dirty cleared before the write",
                         "page/PageJobs.java",
-                        "ScratchCopy prepared =", "Coherence.writtenHome(page); ScratchCopy prepared ="),
+                        "ScratchCopy prepared =",
+                        "Coherence.writtenHome(page); ScratchCopy prepared ="),
                 new Bug("a reader passes a writer", "page/Coherence.java", "!other.tryShutWrites()", "false"),
                 new Bug("a reused frame is not zeroed", "page/PageJobs.java", "memory.fill((byte) 0);", ""),
                 new Bug(
@@ -57,7 +58,11 @@ class SimulationTest {
                         "page/Scratch.java",
                         "Checksums.of(frame) != copy.checksum()",
                         "false"),
-                new Bug("a quota is ignored", "page/Account.java", "return used() + incoming < maximum();", "return true;"),
+                new Bug(
+                        "a quota is ignored",
+                        "page/Account.java",
+                        "return used() + incoming < maximum();",
+                        "return true;"),
                 new Bug(
                         "a block's checksum is ignored",
                         "kv/store/SlotFile.java",
@@ -71,14 +76,30 @@ class SimulationTest {
                 new Bug("a discarded slice counts as a hit", "slice/FramePlacer.java", "frame.load = null;", ""),
                 new Bug(
                         "a failed read counts as a hit",
-                        "slice/SliceLoads.java", "failure == null ? Load.DONE : null", "Load.DONE"),
+                        "slice/SliceLoads.java",
+                        "failure == null ? Load.DONE : null",
+                        "Load.DONE"),
                 new Bug(
                         "a frame is reused while it is read",
-                        "slice/Hold.java", "references++;", "references += references > 1 ? 0 : 1;"),
-                new Bug("a waiter is passed for ever", "page/Admission.java", "precedence.holdsBack(request, placement.ledgers)", "false"),
-new Bug("a flush forgets a failed write", "kv/store/WriteBehind.java", "losses.add(write.key, write.order, failure);", ""),
-new Bug("a flush forgets a shed write", "kv/store/FolderLink.java", "losses.add(write.key, write.order, why);", ""),
-new Bug("a deletion spares the pool", "kv/BlockCache.java", "pool.delete(tag);", ""));
+                        "slice/Hold.java",
+                        "references++;",
+                        "references += references > 1 ? 0 : 1;"),
+                new Bug(
+                        "a waiter is passed for ever",
+                        "page/Admission.java",
+                        "precedence.holdsBack(request, placement.ledgers)",
+                        "false"),
+                new Bug(
+                        "a flush forgets a failed write",
+                        "kv/store/WriteBehind.java",
+                        "losses.add(write.key, write.order, failure);",
+                        ""),
+                new Bug(
+                        "a flush forgets a shed write",
+                        "kv/store/FolderLink.java",
+                        "losses.add(write.key, write.order, why);",
+                        ""),
+                new Bug("a deletion spares the pool", "kv/BlockCache.java", "pool.delete(tag);", ""));
     }
 
     /** Runs seeds on fresh copies of the classes, those in the folder first, up to the first violation. */
@@ -118,7 +139,7 @@ new Bug("a deletion spares the pool", "kv/BlockCache.java", "pool.delete(tag);",
                 .isGreaterThan(1000);
         assertThat(outcomes.stream().mapToLong(Simulation.Outcome::slices).sum())
                 .isGreaterThan(1000);
-        
+
         assertThat(simulate(20))
                 .isEqualTo(outcomes.stream().limit(20).map(Object::toString).toList());
     }

@@ -9,9 +9,7 @@ import com.tngtech.archunit.core.domain.JavaClasses;
 import com.tngtech.archunit.core.importer.ClassFileImporter;
 import com.tngtech.archunit.core.importer.ImportOption;
 import java.nio.file.Path;
-import java.util.Collection;
 import java.util.List;
-import java.util.Map;
 import org.junit.jupiter.api.Test;
 
 /** Holds the core to the layers in docs/architecture.md. */
@@ -72,6 +70,10 @@ class ArchitectureTest {
 
     @Test
     void onlyTheBuilderKnowsTheRealMachine() {
-        noClasses().should().dependOnClassesThat().resideInAPackage("io.tiermem.shim..").check(CLASSES);
+        noClasses()
+                .should()
+                .dependOnClassesThat()
+                .resideInAPackage("io.tiermem.shim..")
+                .check(CLASSES);
     }
 }

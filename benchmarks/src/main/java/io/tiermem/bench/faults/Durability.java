@@ -1,4 +1,8 @@
 package io.tiermem.bench.faults;
+
+import static io.tiermem.bench.faults.Model.require;
+import static io.tiermem.bench.faults.World.PAGE;
+
 import io.tiermem.api.KvCache;
 import io.tiermem.api.KvIdentity;
 import io.tiermem.api.KvSequence;
@@ -8,10 +12,6 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.SplittableRandom;
-
-import static io.tiermem.bench.faults.Model.require;
-import static io.tiermem.bench.faults.World.PAGE;
-
 import java.util.function.Consumer;
 
 /**

@@ -108,7 +108,9 @@ final class Lookups {
                 ask(random.nextInt(files.size()), List.of(span), 100);
                 finish(open.removeLast(), true);
             } catch (TierMemException e) {
-                require(String.valueOf(e.getMessage()).contains(Simulation.UNMAPPED), "no slice came: " + e.getMessage());
+                require(
+                        String.valueOf(e.getMessage()).contains(Simulation.UNMAPPED),
+                        "no slice came: " + e.getMessage());
             }
         }
     }

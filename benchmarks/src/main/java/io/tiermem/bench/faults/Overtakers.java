@@ -1,4 +1,8 @@
 package io.tiermem.bench.faults;
+
+import static io.tiermem.bench.faults.Model.require;
+import static io.tiermem.bench.faults.World.PAGE;
+
 import io.tiermem.api.Lease;
 import io.tiermem.api.Range;
 import io.tiermem.api.Region;
@@ -10,9 +14,6 @@ import java.time.Duration;
 import java.util.List;
 import java.util.SplittableRandom;
 import java.util.concurrent.CompletableFuture;
-
-import static io.tiermem.bench.faults.Model.require;
-import static io.tiermem.bench.faults.World.PAGE;
 
 /** Checks that no waiter is passed for ever: a lease must be granted although short ones that overlap keep coming. */
 final class Overtakers {

@@ -59,7 +59,7 @@ public final class Simulation {
     private final World world;
     private final Model model;
     private final Conversations conversations;
-private final Durability durability;
+    private final Durability durability;
 
     /** The share of the steps, in percent, that go to the KV cache. */
     private final int cacheShare;
@@ -77,7 +77,7 @@ private final Durability durability;
         model = new Model(world, random);
         conversations = new Conversations(world, random, this::note);
         durability = new Durability(world, random, this::note);
-cacheShare = List.of(0, 0, 40, 90).get(random.nextInt(4));
+        cacheShare = List.of(0, 0, 40, 90).get(random.nextInt(4));
     }
 
     /** Writes the file that the runs map. */
@@ -143,8 +143,8 @@ cacheShare = List.of(0, 0, 40, 90).get(random.nextInt(4));
             }
             try {
                 if (cacheShare == 0 && step == STEPS / 2) {
-durability.commitAndFlush();
-} else if (lookups != null && random.nextBoolean()) {
+                    durability.commitAndFlush();
+                } else if (lookups != null && random.nextBoolean()) {
                     lookups.step();
                 } else if (random.nextInt(100) < cacheShare) {
                     conversations.step();
@@ -313,16 +313,16 @@ durability.commitAndFlush();
             }
         }
         world.memory.resize(Tier.DRAM, 1 << 20);
-if (cacheShare > 0) {
-conversations.checkProgress();
-} else {
-durability.checkReopened();
-}
+        if (cacheShare > 0) {
+            conversations.checkProgress();
+        } else {
+            durability.checkReopened();
+        }
         if (lookups != null) {
             lookups.checkProgress();
-}
-note("overtake");
-new Overtakers(world, random).check(file);
+        }
+        note("overtake");
+        new Overtakers(world, random).check(file);
         world.memory.close();
         world.machine.advance(Duration.ofMillis(20));
         requireNone(Stats::used, "in use after closing");

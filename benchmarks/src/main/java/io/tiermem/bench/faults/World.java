@@ -33,9 +33,9 @@ final class World {
     /** Whether scratch may hold wrong bytes. */
     boolean corrupting;
     /** Whether the drives may run out of space. */
-boolean filling;
+    boolean filling;
 
-/** The side that is gone, or -1. */
+    /** The side that is gone, or -1. */
     int lostSide = -1;
 
     World(SplittableRandom random) {
@@ -89,7 +89,7 @@ boolean filling;
     /** Turns on a random subset of the faults, since some bugs show only while others stay away. */
     void startFaults(SplittableRandom random) {
         Fault drivesFull = Fault.full(Tier.NVME);
-List<Fault> faults = new ArrayList<>();
+        List<Fault> faults = new ArrayList<>();
         for (Tier tier : Tier.values()) {
             faults.add(Fault.error(tier));
             faults.add(tier == Tier.NVME ? drivesFull : Fault.full(tier));
@@ -103,13 +103,13 @@ List<Fault> faults = new ArrayList<>();
         for (Fault fault : faults) {
             if (random.nextInt(3) == 0) {
                 machine.inject(fault, random.nextDouble(0.005, 0.15));
-filling |= fault.equals(drivesFull);
+                filling |= fault.equals(drivesFull);
             }
         }
         faulty = true;
-}
+    }
 
-void loseGpu(int gpu) {
+    void loseGpu(int gpu) {
         lostSide = gpu + 1;
         faulty = true;
         machine.inject(Fault.lost(gpu));

@@ -20,12 +20,12 @@ import org.jspecify.annotations.Nullable;
 final class Balancer {
     private static final int MARGIN = 4;
     private static final int MOST_CANDIDATES = 1024;
-    /** Leases on the page that was nominated last count this many to one, as a scan in small steps makes them. */
+    /** A scan in small steps leases one page again and again. This many leases in a row count as one nomination. */
     private static final int REPEATS = 64;
 
     private final Placement placement;
     private final Mover mover;
-    /** Holds one range only: a nomination that is lost will come again if the page is hot. */
+    /** The latest nomination. It may replace one that no step has seen, but a hot page will be nominated again. */
     private final AtomicReference<@Nullable PageRange> nominated = new AtomicReference<>();
 
     private final SequencedSet<Page> candidates = new LinkedHashSet<>();

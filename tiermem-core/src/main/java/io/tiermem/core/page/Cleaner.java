@@ -28,7 +28,7 @@ final class Cleaner {
         Share share = placement.pressed;
         while (share != null && mover.hasRoom()) {
             boolean enough = share.shelves.size(Shelf.COLD) + cleaning >= Math.min(MOST, share.used() / 4);
-            // After a failure it waits for the next eviction, or a dead drive would keep it spinning.
+            // After a failure it waits for the next eviction. Otherwise it would retry a dead drive without pause.
             Page page = enough || mover.failures() != failuresSeen
                     ? null
                     : placement.choose(FROM, share::equals, placement::canGoHome);

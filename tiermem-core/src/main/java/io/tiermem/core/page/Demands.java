@@ -203,7 +203,10 @@ final class Demands {
         }
     }
 
-    /** Once a page is ready it stays so, except that another side may start to evict a copy that a write will void. */
+    /**
+     * Returns the first page that a request still waits for, or null. The second pass is for writes: a page that was ready
+     * is not while another side evicts its copy.
+     */
     private static @Nullable Page firstUnready(Request request) {
         for (; request.arrived < request.pages.size(); request.arrived++) {
             if (!ready(request, request.pages.get(request.arrived))) {
@@ -246,7 +249,7 @@ final class Demands {
         }
     }
 
-    /** Fails the request that started a page's transfer, unless it may try again. Those that only joined it do. */
+    /** Handles a failed load. The request that started it fails, unless it may retry; all others go back to the queue. */
     void notLoaded(Page page, TierMemException why, boolean mayRetry) {
         for (Request request :
                 admitted.stream().filter(each -> each.wants(page)).toList()) {

@@ -175,7 +175,8 @@ final class Mover {
         if (source != null) {
             source.pin(false);
         }
-        // A device may be lost while the bytes are elsewhere too. Another load may find that out before this one does.
+        // If the source is a device that turns out to be lost, another copy may do. This is decided now, because a
+        // second load from the same source may mark it as failed before this one ends.
         boolean tryElsewhere = source != null && !source.onHost() && !source.failedAsSource;
         residency.set(page, State.LOADING);
         placement.heat.tick(placement.capacity());

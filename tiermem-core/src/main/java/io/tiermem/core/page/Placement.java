@@ -33,7 +33,7 @@ public final class Placement {
 
     final Accounts accounts;
 
-    /** The share that last lost a writable page to make room, until the {@link Cleaner} has seen to it. */
+    /** The share whose writable page was last evicted. The {@link Cleaner} writes its next victims early, and clears this. */
     @Nullable
     Share pressed;
 
@@ -96,7 +96,7 @@ public final class Placement {
         }
     }
 
-    /** Reserves for one page of a batch. A shelf that has nothing to give is struck from {@code left}, to search it once. */
+    /** Reserves for one page of a batch. A shelf without victims is removed from {@code left}, so it is searched once. */
     private @Nullable Page reserve(Page page, List<Shelf> from, List<Shelf> left) {
         Account account = page.region.account;
         for (TierLedger ledger : page.region.preferred == Tier.CXL ? ledgers.reversed() : ledgers) {
@@ -114,7 +114,7 @@ public final class Placement {
                         share -> share.ledger.equals(ledger) && !share.equals(own) && yields(share, account),
                         page);
             }
-            // A page that is pinned for life never gets another chance at its tier.
+            // A page that is pinned for life can never move, so it evicts now to get the tier that it prefers.
             if (victim == null && page.region.lifelong && ledger.tier() == page.region.preferred) {
                 victim = evict(UNWANTED, share -> share.ledger.equals(ledger) && yields(share, account), page);
             }

@@ -17,7 +17,7 @@ final class Recall {
         this.placement = placement;
     }
 
-    /** Starts or ends the recall, and returns whether less is owed than before. */
+    /** Starts or ends the recall. Returns whether it has eased, so that requests which it held back should try again. */
     boolean update(List<Request> starved) {
         if (starved.isEmpty() && owed == 0) {
             return false;
@@ -47,7 +47,7 @@ final class Recall {
         return owed < before;
     }
 
-    /** Returns whether a request must wait until the debts are paid. */
+    /** Returns whether a borrower's request would pin frames that a waiting tenant is guaranteed. */
     boolean holdsBack(Request request) {
         if (owed == 0 || placement.ledgers.stream().noneMatch(ledger -> request.account.share(ledger).recalled)) {
             return false;

@@ -84,16 +84,16 @@ public final class Residency {
     void recall(Page page) {
         if (page.target == null && page.onHost() && page.dirty()) {
             writes.spend(-1);
-}
-stay(page, true);
-}
+        }
+        stay(page, true);
+    }
 
     /** Ends a departure that failed, with the page where it was. */
-void stay(Page page) {
-stay(page, false);
-}
+    void stay(Page page) {
+        stay(page, false);
+    }
 
-private void stay(Page page, boolean targetUntouched) {
+    private void stay(Page page, boolean targetUntouched) {
         bookDeparture(page, -1);
         if (page.target != null) {
             page.target.give(page.targetFrame, targetUntouched);

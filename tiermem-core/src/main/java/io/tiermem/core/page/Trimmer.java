@@ -40,7 +40,7 @@ final class Trimmer {
         return false;
     }
 
-    /** Pages without a home can only move to the other tier, so this frees a frame there if it is full. */
+    /** A page without a home can only move to the host's other tier. If that tier is full, this evicts a page there. */
     private void makeRefuge() {
         Page homeless = placement.choose(Placement.ANY, Trimmer::over, page -> !placement.canGoHome(page));
         if (homeless == null) {
