@@ -1,4 +1,5 @@
 package io.tiermem.bench.faults;
+import io.tiermem.api.TierMemException;
 
 import static io.tiermem.bench.faults.Model.require;
 import static io.tiermem.bench.faults.World.PAGE;
