@@ -1,6 +1,6 @@
 package io.tiermem.core.kv.store;
 
-import io.tiermem.api.spi.BlockKey;
+import io.tiermem.api.extension.BlockKey;
 import java.nio.ByteBuffer;
 import java.util.zip.CRC32C;
 import org.jspecify.annotations.Nullable;
@@ -12,11 +12,11 @@ import org.jspecify.annotations.Nullable;
  * @param usedAt milliseconds since 1970
  * @param depth the block's position in its chain
  */
-public record Entry(BlockKey key, long usedAt, int depth, int checksum) {
+record Entry(BlockKey key, long usedAt, int depth, int checksum) {
     static final int BYTES = 64;
     private static final int WHOLE = 0x544d4b56;
 
-    public Entry at(long time) {
+    Entry at(long time) {
         return new Entry(key, time, depth, checksum);
     }
 
