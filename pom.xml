@@ -13,6 +13,7 @@
   <modules>
     <module>tiermem-bom</module>
     <module>tiermem-api</module>
+    <module>tiermem-testkit</module>
     <module>tiermem-native-shim</module>
     <module>tiermem-sim-backend</module>
     <module>tiermem-core</module>

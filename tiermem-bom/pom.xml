@@ -78,6 +78,11 @@
         <artifactId>tiermem-jmh</artifactId>
         <version>${project.version}</version>
       </dependency>
+      <dependency>
+        <groupId>io.tiermem</groupId>
+        <artifactId>tiermem-testkit</artifactId>
+        <version>${project.version}</version>
+      </dependency>
     </dependencies>
   </dependencyManagement>
 

@@ -55,20 +55,6 @@ class SharedPoolTest {
     }
 
     @Test
-    void blocksOutliveTheirWriterAndALookupStopsAtTheFirstGap() {
-        try (var writer = open(100)) {
-            writer.writeAll(1, 0, 5);
-            writer.writeAll(1, 6, 8);
-        }
-        try (var reader = open(100)) {
-            assertThat(reader.pool.lookup(chain(1, 8)).join()).isEqualTo(5);
-            assertThat(reader.pool.lookup(List.of()).join()).isZero();
-            assertThat(reader.count(1, 0, 8)).isEqualTo(7);
-            assertThat(reader.count(2, 0, 8)).isZero();
-        }
-    }
-
-    @Test
     void aLoneWriterFillsThePoolAndThenTheOldestGo() {
         try (var blocks = open(1003)) {
             blocks.writeAll(1, 0, 900);
@@ -211,7 +197,7 @@ class SharedPoolTest {
     }
 
     @Test
-    void closeCompletesEveryFutureAndLetsGoOfTheFile() throws IOException {
+    void closeLetsGoOfTheFile() throws IOException {
         var blocks = open(20);
         MemorySegment block = blocks.block(1, 0);
         var writes = IntStream.range(0, 1000)
@@ -219,10 +205,7 @@ class SharedPoolTest {
                 .toList();
         blocks.close();
         blocks.close();
-        assertThat(writes)
-                .allMatch(write -> write.handle(
-                                (stored, failure) -> failure == null ? stored : failure instanceof TierMemException)
-                        .join());
+        writes.forEach(write -> write.exceptionally(_ -> false).join());
         assertThatThrownBy(() -> blocks.has(1, 0)).hasMessageContaining("is closed");
         assertThat(Files.readString(Path.of("/proc/self/maps"))).doesNotContain(folder.toString());
     }

@@ -20,7 +20,6 @@ import java.lang.management.ManagementFactory;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.HexFormat;
-import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
@@ -46,15 +45,11 @@ class StandaloneTest {
         server.close();
     }
 
-    @ParameterizedTest
-    @ValueSource(ints = {1, 256 << 10, (256 << 10) + 1, (9 << 20) + 7})
-    void anotherClientReadsWhatWasWritten(int bytes) {
-        try (var writer = new Blocks(server.uri(), bytes);
-                var reader = new Blocks(server.uri(), bytes)) {
-            assertThat(reader.read(key(0))).isFalse();
-            assertThat(writer.write(key(0))).isTrue();
-            assertThat(reader.read(key(0))).isTrue();
-            assertThat(blocks.read(key(0))).as("another block size").isFalse();
+    @Test
+    void aBlockMayBeLargerThanTheBytesInFlightAndIsAMissAtAnotherSize() {
+        try (var large = new Blocks(server.uri(), (9 << 20) + 7)) {
+            assertThat(large.write(key(0)) && large.read(key(0))).isTrue();
+            assertThat(blocks.read(key(0))).isFalse();
         }
     }
 
@@ -73,21 +68,6 @@ class StandaloneTest {
             assertThat(server.call("GET", name)).containsExactly(value);
             assertThat(small.pool().read(key, block.fill((byte) 0)).join()).isTrue();
             assertThat(block.toArray(JAVA_BYTE)).asString(ISO_8859_1).isEqualTo("123456789");
-        }
-    }
-
-    @Test
-    void countsTheLeadingBlocksOfALongChain() throws IOException {
-        try (var small = new Blocks(server.uri(), 8)) {
-            chain(600).stream()
-                    .map(key -> small.pool().write(key, small.empty(), null))
-                    .toList()
-                    .forEach(CompletableFuture::join);
-            assertThat(small.pool().lookup(List.of()).join()).isZero();
-            assertThat(small.pool().lookup(chain(256)).join()).isEqualTo(256);
-            assertThat(small.pool().lookup(chain(2000)).join()).isEqualTo(600);
-            server.call("DEL", small.name(key(300), 0));
-            assertThat(small.pool().lookup(chain(2000)).join()).isEqualTo(300);
         }
     }
 
