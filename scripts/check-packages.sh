@@ -91,8 +91,8 @@ check_consumer() {
   awk -f "$project/readme.awk" "$ROOT/README.md" >"$project/src/main/java/org/example/consumer/Readme.java"
   maven --quiet --file "$project/pom.xml" "-Dtiermem.version=$version" "-Dmaven.repo.local=$work/repository" \
     "-Dmaven.repo.local.tail=${HOME:-}/.m2/repository" \
-    compile "$DEPENDENCY_PLUGIN:build-classpath" -Dmdep.outputFile=target/jars ||
-    die "the consumer did not build; a method lineN in Readme.java is the block at line N of README.md"
+    test "$DEPENDENCY_PLUGIN:build-classpath" -DincludeScope=runtime -Dmdep.outputFile=target/jars ||
+    die "the consumer did not build, or its pool failed the contract; a method lineN in Readme.java is the block at line N of README.md"
   jars=$project/target/classes:$(cat "$project/target/jars")
   run_consumer class --enable-native-access=ALL-UNNAMED --add-opens=java.base/java.nio=ALL-UNNAMED -cp "$jars" $main
   # Jlama's native jar shares a package with its other one, so it cannot be a module.

@@ -11,6 +11,7 @@ import io.tiermem.micrometer.TierMemMetrics;
 import io.tiermem.sim.EmulatedMachine;
 import java.net.InetAddress;
 import java.net.ServerSocket;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 
@@ -26,6 +27,8 @@ public final class Main {
             arrow(memory);
             valkey(memory);
             micrometer(memory);
+            new Extensions(memory).sharesBlocksThrough(Files.createTempDirectory(Path.of(args[1]), "pool"));
+            new Extensions(memory).keepsAReusedPromptThroughAFlood();
         }
         emulation();
         harness(args[1]);
