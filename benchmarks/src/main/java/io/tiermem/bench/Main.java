@@ -15,6 +15,7 @@ import picocli.CommandLine.ScopeType;
             ExpertsBench.class,
             PeersBench.class,
             LeaseBench.class,
+            ContentionBench.class,
             SpillBench.class,
             AllocatorBench.class,
             KvBench.class,
