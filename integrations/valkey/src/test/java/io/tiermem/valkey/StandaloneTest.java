@@ -17,9 +17,11 @@ import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.lang.management.ManagementFactory;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.HexFormat;
+import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
@@ -69,6 +71,27 @@ class StandaloneTest {
             assertThat(small.pool().read(key, block.fill((byte) 0)).join()).isTrue();
             assertThat(block.toArray(JAVA_BYTE)).asString(ISO_8859_1).isEqualTo("123456789");
         }
+    }
+
+    /** Commit 0c7ff09 wrote the sample. A line has a stripe's name and header, and byte i of the block is i % 251. */
+    @Test
+    void opensAStripedSampleOfVersion1() throws IOException {
+        byte[] bytes = new byte[STRIPED];
+        for (int index = 0; index < STRIPED; index++) {
+            bytes[index] = (byte) (index % 251);
+        }
+        List<String> stripes = Files.readAllLines(Path.of("src/test/resources/valkey-format-1.txt"));
+        for (int stripe = 0; stripe < stripes.size(); stripe++) {
+            String[] fields = stripes.get(stripe).split(" ", 2);
+            String header = new String(HexFormat.of().parseHex(fields[1]), ISO_8859_1);
+            String body = new String(bytes, ISO_8859_1).substring(stripe * STRIPED / 6, (stripe + 1) * STRIPED / 6);
+            server.call("SET", fields[0], header + body);
+        }
+        var key = new BlockKey(-1, -2, 3, 4, 5);
+        MemorySegment block = blocks.empty();
+        assertThat(blocks.pool().lookup(List.of(key)).join()).isOne();
+        assertThat(blocks.pool().read(key, block).join()).isTrue();
+        assertThat(block.mismatch(MemorySegment.ofArray(bytes))).isEqualTo(-1);
     }
 
     @ParameterizedTest
