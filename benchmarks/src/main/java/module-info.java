@@ -14,6 +14,7 @@ module io.tiermem.bench {
     requires io.tiermem.core;
     requires io.tiermem.jlama;
     requires io.tiermem.llama;
+    requires io.tiermem.planner;
     requires io.tiermem.shim;
     requires io.tiermem.sim;
     requires io.tiermem.trace;

@@ -10,14 +10,13 @@ module io.tiermem.cli {
     requires io.tiermem.jlama;
     requires io.tiermem.llama;
     requires io.tiermem.models;
+    requires io.tiermem.planner;
     requires io.tiermem.shim;
     requires io.tiermem.sim;
     requires io.tiermem.trace;
     requires me.tongfei.progressbar;
 
     exports io.tiermem.cli to
-            io.tiermem.bench;
-    exports io.tiermem.cli.plan to
             io.tiermem.bench;
 
     opens io.tiermem.cli to

@@ -11,13 +11,13 @@ module io.tiermem.core {
     exports io.tiermem;
     exports io.tiermem.core.kv to
             io.tiermem.bench,
-            io.tiermem.cli;
+            io.tiermem.planner;
     exports io.tiermem.core.kv.policy to
             io.tiermem.bench,
-            io.tiermem.cli;
+            io.tiermem.planner;
     exports io.tiermem.core.slice.policy to
             io.tiermem.bench,
-            io.tiermem.cli;
+            io.tiermem.planner;
 
     uses io.tiermem.api.extension.Pool.Provider;
 }

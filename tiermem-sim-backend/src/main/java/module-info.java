@@ -8,5 +8,5 @@ module io.tiermem.sim {
     exports io.tiermem.sim;
     exports io.tiermem.sim.internal to
             io.tiermem.bench,
-            io.tiermem.cli;
+            io.tiermem.planner;
 }

@@ -10,5 +10,6 @@ module io.tiermem.trace {
     exports io.tiermem.trace to
             io.tiermem.bench,
             io.tiermem.cli,
-            io.tiermem.jmh;
+            io.tiermem.jmh,
+            io.tiermem.planner;
 }

@@ -10,7 +10,7 @@ import io.tiermem.api.Range;
 import io.tiermem.api.Region;
 import io.tiermem.api.Tier;
 import io.tiermem.api.TieredMemory;
-import io.tiermem.cli.plan.LayerLoop;
+import io.tiermem.planner.LayerLoop;
 import io.tiermem.sim.EmulatedMachine;
 import java.time.Duration;
 import java.util.Arrays;

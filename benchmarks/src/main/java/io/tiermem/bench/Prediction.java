@@ -2,12 +2,12 @@ package io.tiermem.bench;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import io.tiermem.api.Tier;
-import io.tiermem.cli.plan.Hardware;
-import io.tiermem.cli.plan.Measured;
-import io.tiermem.cli.plan.ModelShapes;
-import io.tiermem.cli.plan.Planner;
-import io.tiermem.cli.plan.Prices;
-import io.tiermem.cli.plan.Workload;
+import io.tiermem.planner.Hardware;
+import io.tiermem.planner.Measured;
+import io.tiermem.planner.ModelShapes;
+import io.tiermem.planner.Planner;
+import io.tiermem.planner.Prices;
+import io.tiermem.planner.Workload;
 import io.tiermem.sim.Profile;
 import java.util.Map;
 

@@ -7,7 +7,7 @@ import io.tiermem.cli.report.Chart.Axis;
 import io.tiermem.cli.report.Chart.Series;
 import io.tiermem.cli.report.Chart.Style;
 import io.tiermem.cli.report.Page;
-import io.tiermem.cli.report.Timeline;
+import io.tiermem.planner.Timeline;
 import java.util.EnumMap;
 import java.util.List;
 import java.util.Map;

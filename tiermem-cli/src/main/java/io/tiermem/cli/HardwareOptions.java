@@ -2,11 +2,11 @@ package io.tiermem.cli;
 
 import io.tiermem.api.Tier;
 import io.tiermem.api.TierMemException;
-import io.tiermem.cli.plan.Catalog;
-import io.tiermem.cli.plan.Hardware;
-import io.tiermem.cli.plan.Measured;
-import io.tiermem.cli.plan.Prices;
-import io.tiermem.cli.plan.Units;
+import io.tiermem.planner.Catalog;
+import io.tiermem.planner.Hardware;
+import io.tiermem.planner.Measured;
+import io.tiermem.planner.Prices;
+import io.tiermem.planner.Units;
 import io.tiermem.sim.Profile;
 import java.util.ArrayList;
 import java.util.EnumMap;

@@ -1,14 +1,14 @@
 package io.tiermem.cli;
 
 import io.tiermem.api.TierMemException;
-import io.tiermem.cli.plan.Model;
-import io.tiermem.cli.plan.ModelShapes;
-import io.tiermem.cli.plan.Planner;
-import io.tiermem.cli.plan.Prices;
-import io.tiermem.cli.plan.Reuse;
-import io.tiermem.cli.plan.Traffic;
-import io.tiermem.cli.plan.Units;
-import io.tiermem.cli.plan.Workload;
+import io.tiermem.planner.Model;
+import io.tiermem.planner.ModelShapes;
+import io.tiermem.planner.Planner;
+import io.tiermem.planner.Prices;
+import io.tiermem.planner.Reuse;
+import io.tiermem.planner.Traffic;
+import io.tiermem.planner.Units;
+import io.tiermem.planner.Workload;
 import io.tiermem.trace.TraceFile;
 import java.nio.file.Path;
 import java.util.ArrayList;

@@ -1,19 +1,19 @@
 package io.tiermem.cli;
 
-import static io.tiermem.cli.plan.Units.number;
-import static io.tiermem.cli.plan.Units.size;
+import static io.tiermem.planner.Units.number;
+import static io.tiermem.planner.Units.size;
 
 import com.fasterxml.jackson.databind.node.ArrayNode;
 import com.fasterxml.jackson.databind.node.JsonNodeFactory;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import io.tiermem.api.Tier;
 import io.tiermem.api.TierMemException;
-import io.tiermem.cli.plan.Assumptions;
-import io.tiermem.cli.plan.Estimate;
-import io.tiermem.cli.plan.Estimate.Placed;
-import io.tiermem.cli.plan.Planner;
-import io.tiermem.cli.plan.Planner.Sweep;
-import io.tiermem.cli.plan.Units;
+import io.tiermem.planner.Assumptions;
+import io.tiermem.planner.Estimate;
+import io.tiermem.planner.Estimate.Placed;
+import io.tiermem.planner.Planner;
+import io.tiermem.planner.Planner.Sweep;
+import io.tiermem.planner.Units;
 import java.io.PrintWriter;
 import java.util.ArrayList;
 import java.util.List;

@@ -1,11 +1,11 @@
 package io.tiermem.cli;
 
-import static io.tiermem.cli.plan.Units.number;
-import static io.tiermem.cli.plan.Units.percent;
+import static io.tiermem.planner.Units.number;
+import static io.tiermem.planner.Units.percent;
 
 import com.fasterxml.jackson.databind.node.JsonNodeFactory;
 import com.fasterxml.jackson.databind.node.ObjectNode;
-import io.tiermem.cli.plan.Pooling;
+import io.tiermem.planner.Pooling;
 import java.util.List;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;

@@ -1,9 +1,9 @@
 package io.tiermem.cli;
 
 import com.fasterxml.jackson.databind.node.JsonNodeFactory;
-import io.tiermem.cli.trace.Replay;
-import io.tiermem.cli.trace.Replay.Eviction;
-import io.tiermem.cli.trace.RoutingReplay;
+import io.tiermem.planner.trace.Replay;
+import io.tiermem.planner.trace.Replay.Eviction;
+import io.tiermem.planner.trace.RoutingReplay;
 import io.tiermem.trace.Request;
 import io.tiermem.trace.Routing;
 import io.tiermem.trace.RoutingFile;

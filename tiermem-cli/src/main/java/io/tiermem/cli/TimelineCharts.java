@@ -1,13 +1,13 @@
 package io.tiermem.cli;
 
 import io.tiermem.api.Tier;
-import io.tiermem.cli.plan.Units;
 import io.tiermem.cli.report.Chart;
 import io.tiermem.cli.report.Chart.Axis;
 import io.tiermem.cli.report.Chart.Series;
 import io.tiermem.cli.report.Chart.Style;
 import io.tiermem.cli.report.Page;
-import io.tiermem.cli.report.Timeline;
+import io.tiermem.planner.Timeline;
+import io.tiermem.planner.Units;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;

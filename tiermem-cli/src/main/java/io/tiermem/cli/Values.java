@@ -2,7 +2,7 @@ package io.tiermem.cli;
 
 import io.tiermem.api.Sizes;
 import io.tiermem.api.TierMemException;
-import io.tiermem.cli.trace.Replay.Eviction;
+import io.tiermem.planner.trace.Replay.Eviction;
 import java.util.Locale;
 import picocli.CommandLine.ITypeConverter;
 import picocli.CommandLine.TypeConversionException;

@@ -1,6 +1,7 @@
 package io.tiermem.cli.report;
 
 import io.tiermem.api.Stats;
+import io.tiermem.planner.Timeline;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.Supplier;

@@ -1,0 +1,21 @@
+package io.tiermem.planner;
+
+/**
+ * The requests, all of one size.
+ *
+ * @param context the tokens of a prompt
+ * @param output the tokens of an answer, or 0 to count decoding alone
+ */
+public record Workload(int context, int output, Reuse reuse) {
+    public static final int DEFAULT_CONTEXT = 1024;
+
+    /** Returns requests that share nothing. */
+    public static Workload of(int context, int output) {
+        return new Workload(context, output, Reuse.NONE);
+    }
+
+    /** Returns the tokens that a sequence has, halfway through its answer. */
+    double meanLength() {
+        return context + output / 2.0;
+    }
+}
