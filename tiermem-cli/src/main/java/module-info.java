@@ -18,6 +18,8 @@ module io.tiermem.cli {
 
     exports io.tiermem.cli to
             io.tiermem.bench;
+    exports io.tiermem.cli.env to
+            io.tiermem.bench;
 
     opens io.tiermem.cli to
             info.picocli;

@@ -1,5 +1,6 @@
 package io.tiermem.cli;
 
+import io.tiermem.cli.env.Environment;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;

@@ -5,6 +5,7 @@ import com.fasterxml.jackson.databind.node.JsonNodeFactory;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
+import io.tiermem.cli.env.Environment;
 import io.tiermem.cli.selftest.SelfTest;
 import io.tiermem.shim.HostCheck;
 import io.tiermem.shim.HostCheck.Finding;

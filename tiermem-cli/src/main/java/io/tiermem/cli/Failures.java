@@ -1,6 +1,7 @@
 package io.tiermem.cli;
 
 import io.tiermem.api.TierMemException;
+import io.tiermem.cli.env.Environment;
 import io.tiermem.cli.hub.HubException;
 import java.io.IOException;
 import java.nio.file.InvalidPathException;

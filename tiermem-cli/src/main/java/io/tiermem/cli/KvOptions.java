@@ -1,6 +1,7 @@
 package io.tiermem.cli;
 
 import io.tiermem.api.KvCache;
+import io.tiermem.cli.env.Environment;
 import java.time.Duration;
 import java.util.Objects;
 import java.util.function.Consumer;

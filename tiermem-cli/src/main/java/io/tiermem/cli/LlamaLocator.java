@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
+import io.tiermem.cli.env.Environment;
 import io.tiermem.llama.internal.ffi.Libllama;
 import java.io.IOException;
 import java.nio.file.Path;

@@ -2,6 +2,7 @@ package io.tiermem.cli;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.tiermem.cli.env.Environment;
 import java.io.FileDescriptor;
 import java.io.FileOutputStream;
 import java.io.PrintWriter;

@@ -2,6 +2,7 @@ package io.tiermem.cli;
 
 import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
+import io.tiermem.cli.env.Environment;
 import io.tiermem.cli.hub.GgufRepository;
 import io.tiermem.cli.hub.Hub;
 import io.tiermem.jlama.internal.GeneratedModel;

@@ -6,6 +6,7 @@ import static org.junit.jupiter.api.Assumptions.assumeTrue;
 import com.fasterxml.jackson.databind.DeserializationFeature;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
+import io.tiermem.cli.env.Environment;
 import io.tiermem.cli.hub.MockHub;
 import java.io.IOException;
 import java.io.PrintWriter;

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.tiermem.api.TierMemException;
+import io.tiermem.cli.env.Environment;
 import io.tiermem.cli.hub.MockHub;
 import java.io.IOException;
 import java.io.PrintWriter;

@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.withinPercentage;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
+import io.tiermem.cli.env.Environment;
 import io.tiermem.cli.report.Chart;
 import io.tiermem.cli.report.Page;
 import java.io.IOException;

@@ -7,6 +7,7 @@ import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
+import io.tiermem.cli.env.Environment;
 import io.tiermem.cli.selftest.SelfTest.Report;
 import io.tiermem.cli.selftest.Transfer;
 import java.io.IOException;

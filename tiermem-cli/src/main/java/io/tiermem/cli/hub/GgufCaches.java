@@ -1,6 +1,6 @@
 package io.tiermem.cli.hub;
 
-import io.tiermem.cli.Environment;
+import io.tiermem.cli.env.Environment;
 import java.io.File;
 import java.io.IOException;
 import java.io.UncheckedIOException;

@@ -1,6 +1,6 @@
 package io.tiermem.cli.hub;
 
-import io.tiermem.cli.Environment;
+import io.tiermem.cli.env.Environment;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.Comparator;

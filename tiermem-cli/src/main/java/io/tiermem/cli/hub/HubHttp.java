@@ -5,7 +5,7 @@ import static java.net.HttpURLConnection.HTTP_OK;
 import static java.net.HttpURLConnection.HTTP_PARTIAL;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import io.tiermem.cli.Environment;
+import io.tiermem.cli.env.Environment;
 import java.io.IOException;
 import java.io.InputStream;
 import java.net.HttpURLConnection;

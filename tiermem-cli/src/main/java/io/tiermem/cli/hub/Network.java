@@ -2,7 +2,7 @@ package io.tiermem.cli.hub;
 
 import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
-import io.tiermem.cli.Environment;
+import io.tiermem.cli.env.Environment;
 import java.io.IOException;
 import java.io.InputStream;
 import java.net.Authenticator;

@@ -3,7 +3,7 @@ package io.tiermem.cli.hub;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.tiermem.cli.Environment;
+import io.tiermem.cli.env.Environment;
 import io.tiermem.cli.hub.MockHub.Request;
 import java.io.IOException;
 import java.nio.file.Files;

@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.tiermem.api.TierMemException;
-import io.tiermem.cli.Environment;
+import io.tiermem.cli.env.Environment;
 import io.tiermem.cli.hub.MockHub.Request;
 import java.io.IOException;
 import java.nio.file.Files;

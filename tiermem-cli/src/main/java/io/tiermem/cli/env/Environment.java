@@ -1,4 +1,4 @@
-package io.tiermem.cli;
+package io.tiermem.cli.env;
 
 import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
@@ -46,7 +46,7 @@ public final class Environment {
     }
 
     /** Makes and returns tiermem's own cache folder, which the launcher finds by the same rule. */
-    Path createOwnCache() {
+    public Path createOwnCache() {
         Path cache = path("TIERMEM_CACHE").orElseGet(() -> userCache().resolve("tiermem"));
         try {
             return Files.createDirectories(cache);
