@@ -9,4 +9,7 @@ module io.tiermem.sim {
     exports io.tiermem.sim.internal to
             io.tiermem.bench,
             io.tiermem.planner;
+    exports io.tiermem.sim.spi to
+            io.tiermem.bench,
+            io.tiermem.planner;
 }

@@ -2,8 +2,6 @@ package io.tiermem.sim;
 
 import io.tiermem.api.Backend;
 import io.tiermem.api.TierMemException;
-import io.tiermem.api.TieredMemory;
-import io.tiermem.sim.internal.Emulator;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.function.Consumer;
@@ -33,7 +31,7 @@ public interface EmulatedMachine extends Backend {
 
     /** Returns a builder with the defaults. */
     static Builder builder() {
-        return Emulator.builder(TieredMemory.PAGE_SIZE);
+        return new Blueprint();
     }
 
     /** Returns the time on the machine's clock since it was made. */

@@ -1,8 +1,7 @@
 package io.tiermem.sim;
 
 import io.tiermem.api.Tier;
-import io.tiermem.sim.internal.FaultSpec;
-import io.tiermem.sim.internal.FaultSpec.Kind;
+import io.tiermem.sim.FaultSpec.Kind;
 import java.time.Duration;
 
 /**

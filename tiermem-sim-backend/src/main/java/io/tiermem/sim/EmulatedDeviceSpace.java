@@ -1,6 +1,6 @@
-package io.tiermem.sim.internal;
+package io.tiermem.sim;
 
-import static io.tiermem.sim.internal.EmulatedFrames.JUNK;
+import static io.tiermem.sim.EmulatedFrames.JUNK;
 
 import io.tiermem.api.spi.DeviceSpace;
 import io.tiermem.api.spi.DeviceStore.Pins;
@@ -15,14 +15,14 @@ import java.util.function.Consumer;
 final class EmulatedDeviceSpace implements DeviceSpace {
     final long byteSize;
 
-    private final Emulator machine;
+    private final EmulatedHost machine;
     private final EmulatedDevice device;
     private final Pins pins;
     private final long address;
     private final Addresses bytes;
     private final Map<Long, Integer> frames = new HashMap<>();
 
-    EmulatedDeviceSpace(Emulator machine, EmulatedDevice device, long byteSize, Pins pins) {
+    EmulatedDeviceSpace(EmulatedHost machine, EmulatedDevice device, long byteSize, Pins pins) {
         this.machine = machine;
         this.device = device;
         this.byteSize = byteSize;

@@ -1,4 +1,4 @@
-package io.tiermem.sim.internal;
+package io.tiermem.sim;
 
 import io.tiermem.api.Tier;
 import io.tiermem.api.TierMemException;
@@ -29,18 +29,18 @@ final class EmulatedFile implements FileSpace, Endpoint {
     }
 
     private final Path path;
-    private final Emulator machine;
+    private final EmulatedHost machine;
     private final @Nullable BasicFileAttributes opened;
     private final Arena mapping;
     private final MemorySegment bytes;
     private final Map<Long, Installed> pages = new HashMap<>();
 
-    static EmulatedFile zeros(Path path, long byteSize, Emulator machine) {
+    static EmulatedFile zeros(Path path, long byteSize, EmulatedHost machine) {
         return new EmulatedFile(
                 path, machine, null, arena -> Addresses.sparse(byteSize, arena).asReadOnly());
     }
 
-    static EmulatedFile open(Path path, Emulator machine) {
+    static EmulatedFile open(Path path, EmulatedHost machine) {
         try {
             BasicFileAttributes opened = Files.readAttributes(path, BasicFileAttributes.class);
             if (!opened.isRegularFile()) {
@@ -64,7 +64,7 @@ final class EmulatedFile implements FileSpace, Endpoint {
 
     @SuppressWarnings("MustBeClosedChecker") // close() closes it.
     private <E extends Exception> EmulatedFile(
-            Path path, Emulator machine, @Nullable BasicFileAttributes opened, Mapper<E> mapper) throws E {
+            Path path, EmulatedHost machine, @Nullable BasicFileAttributes opened, Mapper<E> mapper) throws E {
         this.path = path;
         this.machine = machine;
         this.opened = opened;

@@ -1,4 +1,4 @@
-package io.tiermem.sim.internal;
+package io.tiermem.sim;
 
 import static java.nio.file.StandardOpenOption.CREATE_NEW;
 import static java.nio.file.StandardOpenOption.DELETE_ON_CLOSE;
@@ -30,7 +30,7 @@ final class Addresses {
     private @Nullable Arena memory;
     private @Nullable MemorySegment bytes;
 
-    Addresses(long byteSize, Emulator machine) {
+    Addresses(long byteSize, EmulatedHost machine) {
         this.byteSize = byteSize;
         pageSize = machine.pageSize;
         countOnly = machine.countOnly;

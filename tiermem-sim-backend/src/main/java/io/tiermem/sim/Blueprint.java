@@ -1,19 +1,19 @@
-package io.tiermem.sim.internal;
+package io.tiermem.sim;
 
-import static io.tiermem.sim.internal.Checks.badInput;
+import static io.tiermem.sim.Checks.badInput;
 
 import io.tiermem.api.Sizes;
-import io.tiermem.sim.EmulatedMachine;
-import io.tiermem.sim.Profile;
+import io.tiermem.api.TieredMemory;
+import io.tiermem.sim.spi.PageSizeSetting;
 import java.time.Duration;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /** The settings of a machine, which copies them when it is built. */
-final class Blueprint implements EmulatedMachine.Builder {
+final class Blueprint implements EmulatedMachine.Builder, PageSizeSetting {
     private static final int MOST_GPUS = 64;
 
-    final long pageSize;
+    long pageSize = TieredMemory.PAGE_SIZE;
     int gpus = 1;
     Profile hbm = Profile.H100_HBM;
     Profile hostLink = Profile.PCIE_5_X16;
@@ -31,8 +31,9 @@ final class Blueprint implements EmulatedMachine.Builder {
     boolean countOnly;
     long seed;
 
-    Blueprint(long pageSize) {
-        this.pageSize = pageSize;
+    @Override
+    public void pageSize(long bytes) {
+        pageSize = bytes;
     }
 
     @Override
@@ -116,6 +117,6 @@ final class Blueprint implements EmulatedMachine.Builder {
 
     @Override
     public EmulatedMachine build() {
-        return new Emulator(this);
+        return new EmulatedHost(this);
     }
 }

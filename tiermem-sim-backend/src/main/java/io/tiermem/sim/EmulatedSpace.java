@@ -1,4 +1,4 @@
-package io.tiermem.sim.internal;
+package io.tiermem.sim;
 
 import io.tiermem.api.spi.FrameStore;
 import io.tiermem.api.spi.Space;
@@ -18,7 +18,7 @@ final class EmulatedSpace implements Space {
     private final Addresses bytes;
     private final Map<Long, Installed> pages = new HashMap<>();
 
-    EmulatedSpace(long byteSize, Emulator machine) {
+    EmulatedSpace(long byteSize, EmulatedHost machine) {
         this.byteSize = byteSize;
         bytes = new Addresses(byteSize, machine);
     }

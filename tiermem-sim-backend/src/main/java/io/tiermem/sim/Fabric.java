@@ -1,7 +1,7 @@
-package io.tiermem.sim.internal;
+package io.tiermem.sim;
 
 import io.tiermem.api.Tier;
-import io.tiermem.sim.internal.Part.Hop;
+import io.tiermem.sim.Part.Hop;
 import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;

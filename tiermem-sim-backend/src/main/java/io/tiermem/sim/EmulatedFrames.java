@@ -1,4 +1,4 @@
-package io.tiermem.sim.internal;
+package io.tiermem.sim;
 
 import io.tiermem.api.Tier;
 import io.tiermem.api.spi.FrameStore;
@@ -15,11 +15,11 @@ final class EmulatedFrames implements FrameStore, Endpoint {
 
     private final Tier tier;
     private final Part part;
-    private final Emulator machine;
+    private final EmulatedHost machine;
     private final Map<Integer, MemorySegment> frames = new HashMap<>();
     private final Map<Integer, MemorySegment> installed = new HashMap<>();
 
-    EmulatedFrames(Tier tier, Part part, Emulator machine) {
+    EmulatedFrames(Tier tier, Part part, EmulatedHost machine) {
         this.tier = tier;
         this.part = part;
         this.machine = machine;

@@ -1,4 +1,4 @@
-package io.tiermem.sim.internal;
+package io.tiermem.sim;
 
 import java.util.ArrayDeque;
 import java.util.Deque;

@@ -1,8 +1,8 @@
-package io.tiermem.sim.internal;
+package io.tiermem.sim;
 
 import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
-import io.tiermem.sim.internal.FaultSpec.Kind;
+import io.tiermem.sim.FaultSpec.Kind;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;

@@ -1,6 +1,4 @@
-package io.tiermem.sim.internal;
-
-import io.tiermem.sim.Profile;
+package io.tiermem.sim;
 
 /** A memory, a drive or a link between two: its figures, and what its reads and its writes contend for. */
 record Part(Profile profile, Link reads, Link writes) {

@@ -1,6 +1,5 @@
-package io.tiermem.sim.internal;
+package io.tiermem.sim;
 
-import io.tiermem.sim.DeviceMemory;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.function.Consumer;

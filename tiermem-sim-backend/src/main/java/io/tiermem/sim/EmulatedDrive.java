@@ -1,4 +1,4 @@
-package io.tiermem.sim.internal;
+package io.tiermem.sim;
 
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 
@@ -6,8 +6,7 @@ import io.tiermem.api.Tier;
 import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
 import io.tiermem.api.spi.Drive;
-import io.tiermem.sim.Profile;
-import io.tiermem.sim.internal.FaultSpec.Kind;
+import io.tiermem.sim.FaultSpec.Kind;
 import java.lang.foreign.MemorySegment;
 import java.nio.file.Path;
 import java.util.Arrays;
@@ -33,7 +32,7 @@ final class EmulatedDrive implements Drive, Endpoint {
 
     private final TreeMap<Long, byte[]> slots = new TreeMap<>();
 
-    EmulatedDrive(Path folder, Hardware hardware, Emulator machine) {
+    EmulatedDrive(Path folder, Hardware hardware, EmulatedHost machine) {
         this.folder = folder;
         this.hardware = hardware;
         pageSize = machine.pageSize;

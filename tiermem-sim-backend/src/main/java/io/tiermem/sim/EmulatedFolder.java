@@ -1,4 +1,4 @@
-package io.tiermem.sim.internal;
+package io.tiermem.sim;
 
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 
@@ -6,7 +6,7 @@ import io.tiermem.api.Tier;
 import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
 import io.tiermem.api.spi.Folder;
-import io.tiermem.sim.internal.FaultSpec.Kind;
+import io.tiermem.sim.FaultSpec.Kind;
 import java.lang.foreign.MemorySegment;
 import java.nio.file.Path;
 import java.util.Arrays;
@@ -59,11 +59,11 @@ final class EmulatedFolder implements Folder, Endpoint {
     private final Path path;
     private final Contents contents;
     private final EmulatedDrive.Hardware drive;
-    private final Emulator machine;
+    private final EmulatedHost machine;
     private final Endpoint memory;
     private boolean closed;
 
-    EmulatedFolder(Path path, Contents contents, Emulator machine, Endpoint memory) {
+    EmulatedFolder(Path path, Contents contents, EmulatedHost machine, Endpoint memory) {
         this.path = path;
         this.contents = contents;
         this.machine = machine;

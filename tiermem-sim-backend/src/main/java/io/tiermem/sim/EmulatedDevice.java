@@ -1,21 +1,21 @@
-package io.tiermem.sim.internal;
+package io.tiermem.sim;
 
 import io.tiermem.api.Tier;
 import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
 import io.tiermem.api.spi.DeviceSpace;
 import io.tiermem.api.spi.DeviceStore;
-import io.tiermem.sim.internal.FaultSpec.Kind;
+import io.tiermem.sim.FaultSpec.Kind;
 import java.util.BitSet;
 
 /** One runtime's frames on a GPU. They are only counted: bytes live in the pages, and do not outlast a mapping. */
 final class EmulatedDevice implements DeviceStore, Endpoint {
-    private final Emulator machine;
+    private final EmulatedHost machine;
     private final Gpu gpu;
     private final BitSet backed = new BitSet();
     private final BitSet installed = new BitSet();
 
-    EmulatedDevice(Emulator machine, Gpu gpu) {
+    EmulatedDevice(EmulatedHost machine, Gpu gpu) {
         this.machine = machine;
         this.gpu = gpu;
     }

@@ -1,18 +1,17 @@
-package io.tiermem.sim.internal;
+package io.tiermem.sim;
 
-import static io.tiermem.sim.internal.Checks.badInput;
+import static io.tiermem.sim.Checks.badInput;
 
 import io.tiermem.api.Tier;
-import io.tiermem.sim.Fault;
 import java.time.Duration;
 import java.util.Objects;
 
 /** What a fault is, and where it strikes. */
-public record FaultSpec(Kind kind, Tier tier, int gpu, double share, long nanos) implements Fault {
+record FaultSpec(Kind kind, Tier tier, int gpu, double share, long nanos) implements Fault {
     static final int ANY_GPU = -1;
 
     /** One for each factory of {@link Fault}. */
-    public enum Kind {
+    enum Kind {
         ERROR,
         BIT_FLIP,
         MISDIRECTED_WRITE,
@@ -23,11 +22,11 @@ public record FaultSpec(Kind kind, Tier tier, int gpu, double share, long nanos)
         LOST
     }
 
-    public static Fault of(Kind kind, Tier tier) {
+    static Fault of(Kind kind, Tier tier) {
         return slow(kind, tier, 1, Duration.ZERO);
     }
 
-    public static Fault slow(Kind kind, Tier tier, double share, Duration time) {
+    static Fault slow(Kind kind, Tier tier, double share, Duration time) {
         if (!(share > 0 && share <= 1)) {
             throw badInput("Cannot throttle to a share of " + share + "; give more than 0, and at most 1");
         }

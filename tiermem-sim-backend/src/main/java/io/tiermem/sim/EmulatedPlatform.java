@@ -1,4 +1,4 @@
-package io.tiermem.sim.internal;
+package io.tiermem.sim;
 
 import io.tiermem.api.Tier;
 import io.tiermem.api.spi.DeviceStore;
@@ -20,7 +20,7 @@ import org.jspecify.annotations.Nullable;
 
 /** One runtime's view of the emulated machine. A job runs at the moment when its transfer would end. */
 final class EmulatedPlatform implements Platform {
-    private final Emulator machine;
+    private final EmulatedHost machine;
     private final Clock clock;
     private final EmulatedFrames dram;
     private final @Nullable EmulatedFrames cxl;
@@ -29,7 +29,7 @@ final class EmulatedPlatform implements Platform {
     /** The actions without a delay. Closing runs those that are left, as nobody may wait on a virtual clock again. */
     private final Queue<Runnable> due = new ConcurrentLinkedQueue<>();
 
-    EmulatedPlatform(Emulator machine, Settings settings) {
+    EmulatedPlatform(EmulatedHost machine, Settings settings) {
         this.machine = machine;
         clock = machine.clock;
         dram = new EmulatedFrames(Tier.DRAM, machine.dram, machine);
