@@ -5,9 +5,8 @@
 prepare_java() {
   local extra
   [[ $1 != *:* ]] || die "Java cannot load jars from $1, as the path has a colon; rename or move that folder"
-  # tiermem needs only the first flag; the other two are for Jlama.
-  java=("$JAVA_HOME/bin/java" --enable-native-access=ALL-UNNAMED
-    --add-modules=jdk.incubator.vector --sun-misc-unsafe-memory-access=allow -cp "$1/*")
+  # tiermem needs only the first flag. The second is for Jlama and the benchmarks' peers.
+  java=("$JAVA_HOME/bin/java" --enable-native-access=ALL-UNNAMED --sun-misc-unsafe-memory-access=allow -cp "$1/*")
   java+=("-Dtiermem.scripts=$ROOT/scripts") # Java runs install-llama.sh from there when a GGUF model needs it.
   read -r -a extra <<<"${TIERMEM_JAVA_OPTS:-}"
   java+=(${extra[@]+"${extra[@]}"})
@@ -18,12 +17,13 @@ prepare_java() {
   fi
 }
 
+# Jlama needs the Vector API. The JVM prints a warning about it, so only the commands that run Jlama load it.
+add_vector_api() { java+=(--add-modules=jdk.incubator.vector); }
+
 exec_command_line() {
   if [ -t 2 ]; then
     java+=("-Dtiermem.columns=$(stty size <&2 | cut -d ' ' -f 2)")
   fi
-  # No flag silences the JVM's notice about the incubator module. So the JVM starts behind a filter, and the command
-  # line takes the real standard error back from descriptor 3.
-  exec "${java[@]}" -Dtiermem.stderr=3 io.tiermem.cli.Main "$@" 3>&2 \
-    2> >(grep -v '^WARNING: Using incubator modules' >&2)
+  if [ "${1:-}" = generate ]; then add_vector_api; fi
+  exec "${java[@]}" io.tiermem.cli.Main "$@"
 }

@@ -13,7 +13,6 @@ public final class Main {
 
     /** Runs one command and exits with its code. */
     public static void main(String[] args) {
-        StandardError.reclaim();
         var environment = new Environment(System.getenv());
         setDefault("org.slf4j.simpleLogger.defaultLogLevel", environment.isOn(Failures.DEBUG) ? "debug" : "warn");
         // The cache says once that its pool is down; the pool's client would say so for as long as it is.

@@ -53,7 +53,6 @@ class LauncherTest {
         script(scratch.resolve("a jdk/bin/javac"), "#!/bin/sh\n");
         script(scratch.resolve("a jdk/bin/java"), """
                 #!/bin/sh
-                echo "WARNING: Using incubator modules: jdk.incubator.vector" >&2
                 printf '%s\\n' "$@"
                 exit 7
                 """);
@@ -70,6 +69,14 @@ class LauncherTest {
         assertThat(result.exit()).isEqualTo(7);
         assertThat(checkout.resolve("target/launcher/tiermem-cli").toFile().list())
                 .contains("a-1.jar", "library.jar");
+    }
+
+    @Test
+    void onlyGenerateLoadsTheIncubatorModule() throws Exception {
+        String flag = "--add-modules=jdk.incubator.vector";
+        assertThat(finish(start("generate")).out()).containsSubsequence(flag, "io.tiermem.cli.Main");
+        assertThat(finish(start("inspect", "generate")).out()).doesNotContain(flag);
+        assertThat(finish(start()).out()).doesNotContain(flag);
     }
 
     @Test
