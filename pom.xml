@@ -205,7 +205,7 @@
         </plugins>
       </build>
     </profile>
-    <!-- scripts/compare-api.sh builds the earlier jars, and sets api.jars and api.packages. -->
+    <!-- scripts/compare-api.sh builds the earlier jars, and sets api.jars, api.modules and api.packages. -->
     <profile>
       <id>compare-api</id>
       <build>
@@ -222,6 +222,10 @@
                 </file>
               </oldVersion>
               <parameter>
+                <!-- A library that the earlier commit lacks may be built too, and has nothing to be compared with. -->
+                <includeModules>
+                  <includeModule>${api.modules}</includeModule>
+                </includeModules>
                 <includes>${api.packages}</includes>
                 <includeExclusively>true</includeExclusively>
                 <onlyModified>true</onlyModified>

@@ -66,7 +66,7 @@ packages=$(earlier_packages)
 log=$ROOT/target/api/compare.log
 say "comparing ${packages//;/, } (log: $log)"
 if ! logged "$log" maven --projects "$libraries" "${quick[@]}" -Pcompare-api "-Dapi.jars=$earlier/jars" \
-  "-Dapi.packages=$packages" package; then
+  "-Dapi.modules=$(tr -d : <<<"$libraries" | tr , '|')" "-Dapi.packages=$packages" package; then
   grep -m 5 '^\[ERROR\] .' "$log" | grep -v 'To see the full\|Re-run Maven\|For more information\|\] \[Help' >&2 || true
   die "the API of $1 is broken, or the build failed; see above, and the module's target/japicmp"
 fi
