@@ -13,6 +13,7 @@
   <modules>
     <module>tiermem-bom</module>
     <module>tiermem-api</module>
+    <module>tiermem-testkit</module>
     <module>tiermem-native-shim</module>
     <module>tiermem-sim-backend</module>
     <module>tiermem-core</module>
@@ -26,6 +27,7 @@
     <module>integrations/valkey-servers</module>
     <module>integrations/valkey</module>
     <module>integrations/micrometer</module>
+    <module>tiermem-planner</module>
     <module>tiermem-cli</module>
     <module>examples</module>
     <module>benchmarks</module>
@@ -203,7 +205,7 @@
         </plugins>
       </build>
     </profile>
-    <!-- scripts/compare-api.sh builds the earlier jars, and sets api.jars and api.packages. -->
+    <!-- scripts/compare-api.sh builds the earlier jars, and sets api.jars, api.modules and api.packages. -->
     <profile>
       <id>compare-api</id>
       <build>
@@ -220,6 +222,10 @@
                 </file>
               </oldVersion>
               <parameter>
+                <!-- A library that the earlier commit lacks may be built too, and has nothing to be compared with. -->
+                <includeModules>
+                  <includeModule>${api.modules}</includeModule>
+                </includeModules>
                 <includes>${api.packages}</includes>
                 <includeExclusively>true</includeExclusively>
                 <onlyModified>true</onlyModified>

@@ -44,6 +44,11 @@
     </dependency>
     <dependency>
       <groupId>io.tiermem</groupId>
+      <artifactId>tiermem-planner</artifactId>
+      <version>${project.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>io.tiermem</groupId>
       <artifactId>tiermem-cli</artifactId>
       <version>${project.version}</version>
     </dependency>
@@ -88,6 +93,11 @@
       <groupId>org.slf4j</groupId>
       <artifactId>slf4j-simple</artifactId>
       <scope>runtime</scope>
+    </dependency>
+    <dependency>
+      <groupId>com.tngtech.archunit</groupId>
+      <artifactId>archunit</artifactId>
+      <scope>test</scope>
     </dependency>
   </dependencies>
 

@@ -10,6 +10,7 @@ module io.tiermem.cli {
     requires io.tiermem.jlama;
     requires io.tiermem.llama;
     requires io.tiermem.models;
+    requires io.tiermem.planner;
     requires io.tiermem.shim;
     requires io.tiermem.sim;
     requires io.tiermem.trace;
@@ -17,7 +18,7 @@ module io.tiermem.cli {
 
     exports io.tiermem.cli to
             io.tiermem.bench;
-    exports io.tiermem.cli.plan to
+    exports io.tiermem.cli.env to
             io.tiermem.bench;
 
     opens io.tiermem.cli to

@@ -8,5 +8,8 @@ module io.tiermem.sim {
     exports io.tiermem.sim;
     exports io.tiermem.sim.internal to
             io.tiermem.bench,
-            io.tiermem.cli;
+            io.tiermem.planner;
+    exports io.tiermem.sim.spi to
+            io.tiermem.bench,
+            io.tiermem.planner;
 }

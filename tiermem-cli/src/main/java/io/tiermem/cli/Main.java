@@ -2,6 +2,7 @@ package io.tiermem.cli;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.tiermem.cli.env.Environment;
 import java.io.FileDescriptor;
 import java.io.FileOutputStream;
 import java.io.PrintWriter;
@@ -12,7 +13,6 @@ public final class Main {
 
     /** Runs one command and exits with its code. */
     public static void main(String[] args) {
-        StandardError.reclaim();
         var environment = new Environment(System.getenv());
         setDefault("org.slf4j.simpleLogger.defaultLogLevel", environment.isOn(Failures.DEBUG) ? "debug" : "warn");
         // The cache says once that its pool is down; the pool's client would say so for as long as it is.

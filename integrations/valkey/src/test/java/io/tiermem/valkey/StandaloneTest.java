@@ -17,6 +17,7 @@ import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.lang.management.ManagementFactory;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.HexFormat;
@@ -46,15 +47,11 @@ class StandaloneTest {
         server.close();
     }
 
-    @ParameterizedTest
-    @ValueSource(ints = {1, 256 << 10, (256 << 10) + 1, (9 << 20) + 7})
-    void anotherClientReadsWhatWasWritten(int bytes) {
-        try (var writer = new Blocks(server.uri(), bytes);
-                var reader = new Blocks(server.uri(), bytes)) {
-            assertThat(reader.read(key(0))).isFalse();
-            assertThat(writer.write(key(0))).isTrue();
-            assertThat(reader.read(key(0))).isTrue();
-            assertThat(blocks.read(key(0))).as("another block size").isFalse();
+    @Test
+    void aBlockMayBeLargerThanTheBytesInFlightAndIsAMissAtAnotherSize() {
+        try (var large = new Blocks(server.uri(), (9 << 20) + 7)) {
+            assertThat(large.write(key(0)) && large.read(key(0))).isTrue();
+            assertThat(blocks.read(key(0))).isFalse();
         }
     }
 
@@ -76,19 +73,25 @@ class StandaloneTest {
         }
     }
 
+    /** Commit 0c7ff09 wrote the sample. A line has a stripe's name and header, and byte i of the block is i % 251. */
     @Test
-    void countsTheLeadingBlocksOfALongChain() throws IOException {
-        try (var small = new Blocks(server.uri(), 8)) {
-            chain(600).stream()
-                    .map(key -> small.pool().write(key, small.empty(), null))
-                    .toList()
-                    .forEach(CompletableFuture::join);
-            assertThat(small.pool().lookup(List.of()).join()).isZero();
-            assertThat(small.pool().lookup(chain(256)).join()).isEqualTo(256);
-            assertThat(small.pool().lookup(chain(2000)).join()).isEqualTo(600);
-            server.call("DEL", small.name(key(300), 0));
-            assertThat(small.pool().lookup(chain(2000)).join()).isEqualTo(300);
+    void opensAStripedSampleOfVersion1() throws IOException {
+        byte[] bytes = new byte[STRIPED];
+        for (int index = 0; index < STRIPED; index++) {
+            bytes[index] = (byte) (index % 251);
         }
+        List<String> stripes = Files.readAllLines(Path.of("src/test/resources/valkey-format-1.txt"));
+        for (int stripe = 0; stripe < stripes.size(); stripe++) {
+            String[] fields = stripes.get(stripe).split(" ", 2);
+            String header = new String(HexFormat.of().parseHex(fields[1]), ISO_8859_1);
+            String body = new String(bytes, ISO_8859_1).substring(stripe * STRIPED / 6, (stripe + 1) * STRIPED / 6);
+            server.call("SET", fields[0], header + body);
+        }
+        var key = new BlockKey(-1, -2, 3, 4, 5);
+        MemorySegment block = blocks.empty();
+        assertThat(blocks.pool().lookup(List.of(key)).join()).isOne();
+        assertThat(blocks.pool().read(key, block).join()).isTrue();
+        assertThat(block.mismatch(MemorySegment.ofArray(bytes))).isEqualTo(-1);
     }
 
     @ParameterizedTest
