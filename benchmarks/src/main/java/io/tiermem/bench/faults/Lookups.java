@@ -1,5 +1,4 @@
 package io.tiermem.bench.faults;
-import io.tiermem.api.TierMemException;
 
 import static io.tiermem.bench.faults.Model.require;
 import static io.tiermem.bench.faults.World.PAGE;
@@ -7,6 +6,7 @@ import static io.tiermem.bench.faults.World.PAGE;
 import io.tiermem.api.Range;
 import io.tiermem.api.SliceCache;
 import io.tiermem.api.SliceLease;
+import io.tiermem.api.TierMemException;
 import io.tiermem.bench.faults.Model.Buffer;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;

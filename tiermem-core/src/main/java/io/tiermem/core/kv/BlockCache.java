@@ -231,7 +231,12 @@ final class BlockCache implements KvCache {
 
     /** Starts a prefix's loads, once the cache has borrowed what frames it can for them. */
     private void hint(Prefix prefix) {
-        if (!admission.closed() && !memory.grow(Math.min(prefix.missing(), memory.capacity / 2), () -> hint(prefix))) {
+        if (admission.closed()) {
+            return;
+        }
+        if (slabs.grow(Math.min(prefix.missing(), memory.capacity / 2))) {
+            slabs.afterGrowth(() -> hint(prefix));
+        } else {
             prefix.hint();
         }
     }

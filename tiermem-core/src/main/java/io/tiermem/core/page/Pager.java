@@ -74,12 +74,11 @@ public final class Pager {
     /** Counts a request's hits and misses, and starts to serve it. */
     public void submit(Request request) {
         for (Page page : request.pages) {
-            if (page.region.discardable()) {
-                continue; // A slice cache keeps its own count.
-            } else if (page.readable()) {
-                request.account.traffic.countHits(1);
+            int counted = page.region.discardable() ? 0 : 1; // A slice cache keeps its own count.
+            if (page.readable()) {
+                request.account.traffic.countHits(counted);
             } else {
-                request.account.traffic.countMisses(1);
+                request.account.traffic.countMisses(counted);
             }
         }
         demands.add(request);

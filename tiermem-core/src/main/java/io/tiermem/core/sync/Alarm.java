@@ -34,8 +34,9 @@ public final class Alarm {
         });
     }
 
+    @SuppressWarnings("ReferenceEquality") // A timer that was called off too late must not ring for a newer setting.
     private void ring(CompletableFuture<Void> own) {
-        if (own.equals(setting)) {
+        if (own == setting) {
             setting = null;
             action.run();
         }

@@ -23,7 +23,6 @@ public final class Memory {
     private final BlockTable<BlockKey, Frame> table;
     private final List<BiConsumer<BlockKey, Frame>> removalListeners = new ArrayList<>();
     private long openings;
-    private final Runnable countOpening = () -> openings++;
 
     public Memory(Monitor monitor, Slabs slabs, Policy<BlockKey> policy, Holdings holdings) {
         this.slabs = slabs;
@@ -52,7 +51,7 @@ public final class Memory {
 
     /** Counts the events that can let a waiting sequence in: a frame's last release, a new slab, a newly cached block. */
     public long openings() {
-        return openings;
+        return openings + slabs.growths();
     }
 
     /**
@@ -60,12 +59,7 @@ public final class Memory {
      * before it evicts, so the answer is no while it is borrowing more frames.
      */
     public boolean canTake(int count, int setAside) {
-        return count <= slabs.free() || (!grow(count, countOpening) && slabs.free() + table.idle() - setAside >= count);
-    }
-
-    /** Starts to borrow until some frames are free, and returns whether it has. The action then runs under the lock. */
-    public boolean grow(int count, Runnable then) {
-        return count > slabs.free() && slabs.grow(count, then);
+        return count <= slabs.free() || (!slabs.grow(count) && slabs.free() + table.idle() - setAside >= count);
     }
 
     /** Returns a private frame with one reference, evicting a block if need be. */

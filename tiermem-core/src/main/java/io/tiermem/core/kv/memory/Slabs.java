@@ -34,6 +34,8 @@ public final class Slabs {
     /** Whether the owner's budget had no room at the last try. */
     private boolean refused;
 
+    private long growths;
+
     /** The most frames that the limit allows. */
     public final int capacity;
 
@@ -75,16 +77,12 @@ public final class Slabs {
     /**
      * Starts to borrow slabs until this many frames are free, as far as the limit and the owner's budget allow.
      *
-     * @param then runs under the lock once that has ended, if it has begun
-     * @return false if there is no need or no way to borrow
+     * @return whether it is borrowing now
      */
-    boolean grow(int wanted, Runnable then) {
+    public boolean grow(int wanted) {
         monitor.assertHeld();
-        if (!growing && (free.size() >= wanted || refused || limit - borrowed < frameBytes)) {
+        if (free.size() >= wanted || (!growing && (refused || limit - borrowed < frameBytes))) {
             return false;
-        }
-        if (!afterGrowth.contains(then)) {
-            afterGrowth.add(then);
         }
         if (!growing) {
             growing = true;
@@ -93,6 +91,16 @@ public final class Slabs {
             Monitor.afterUnlock(() -> borrow(lacking, room));
         }
         return true;
+    }
+
+    /** Runs an action under the lock once the borrowing that is under way has ended. */
+    public void afterGrowth(Runnable action) {
+        afterGrowth.add(action);
+    }
+
+    /** Counts how often borrowing has ended, with or without new frames. */
+    long growths() {
+        return growths;
     }
 
     /** Lets it ask the owner again, whose budget may have come to have room. */
@@ -120,6 +128,7 @@ public final class Slabs {
             got.forEach(this::carve);
             growing = false;
             refused = wasRefused;
+            growths++;
             List<Runnable> actions = List.copyOf(afterGrowth);
             afterGrowth.clear();
             actions.forEach(Runnable::run);

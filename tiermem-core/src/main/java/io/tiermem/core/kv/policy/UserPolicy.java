@@ -70,7 +70,7 @@ public final class UserPolicy implements Policy<BlockKey> {
                 return victim;
             }
             warn("it chose " + victim + ", which is not a released block");
-        } catch (RuntimeException e) {
+        } catch (RuntimeException | Error e) {
             warn(e.toString());
         }
         return released.getFirst();
@@ -79,7 +79,7 @@ public final class UserPolicy implements Policy<BlockKey> {
     private void tell(Runnable call) {
         try {
             call.run();
-        } catch (RuntimeException e) {
+        } catch (RuntimeException | Error e) {
             warn(e.toString());
         }
     }

@@ -14,7 +14,7 @@ import java.util.List;
  * What a folder holds, once it is within its quota. Only the index is read; a block's bytes are checked when it is used.
  *
  * @param blocks the least worth keeping first; a crash may have left some twice
- * @param soiled the slots to erase
+ * @param needsErase the slots to erase
  */
 record Recovery(List<Found> blocks, BitSet free, BitSet needsErase) {
     /** A block and its slot. */

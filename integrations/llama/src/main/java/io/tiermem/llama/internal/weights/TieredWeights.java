@@ -18,6 +18,7 @@ import java.util.List;
 import java.util.NavigableMap;
 import java.util.TreeMap;
 import java.util.concurrent.ConcurrentSkipListMap;
+import org.jspecify.annotations.Nullable;
 
 /** The weights of a loaded model in tiered memory. Between generations it pins nothing. */
 public final class TieredWeights implements AutoCloseable {
@@ -84,20 +85,43 @@ public final class TieredWeights implements AutoCloseable {
         boolean stream = layout.residentFootprint + layout.sliceFootprint > budget;
         long left = budget - (stream ? layout.streamedFootprint : layout.residentFootprint);
         int room = Math.clamp(left / layout.sliceFootprint, 1, Integer.MAX_VALUE);
+        boolean expertsFit = !stream && layout.expertsFootprint + layout.sliceFootprint <= left;
         try {
-            return open(pool, stream, room);
+            return open(pool, stream, expertsFit, room);
         } catch (TierMemException e) {
             if (stream || e.reason() != Reason.NO_CAPACITY) {
                 throw e;
             }
             // Allocations hold a part of the budget that the counters do not show, so take as little as can be.
-            return open(pool, true, 1);
+            return open(pool, true, false, 1);
         }
     }
 
-    private WeightFeeder open(ThreadPool pool, boolean stream, int room) {
+    private WeightFeeder open(ThreadPool pool, boolean stream, boolean expertsFit, int room) {
         var dense = new DenseWeights(memory, denseCache, layout, stream);
-        return new WeightFeeder(library, this, dense, new SideGraph(library, pool), room);
+        ResidentExperts experts = null;
+        try {
+            experts = expertsFit ? leaseAllExperts() : null;
+            return new WeightFeeder(library, this, dense, experts, new SideGraph(library, pool), room);
+        } catch (RuntimeException e) {
+            if (experts != null) {
+                experts.close();
+            }
+            dense.close();
+            throw e;
+        }
+    }
+
+    /** Returns null if allocations hold a part of the budget that the counters do not show, so that they do not fit. */
+    private @Nullable ResidentExperts leaseAllExperts() {
+        try {
+            return new ResidentExperts(expertCache, layout.expertStacks);
+        } catch (TierMemException e) {
+            if (e.reason() != Reason.NO_CAPACITY) {
+                throw e;
+            }
+            return null;
+        }
     }
 
     WeightLayout layout() {

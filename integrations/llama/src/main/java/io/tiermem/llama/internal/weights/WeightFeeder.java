@@ -27,6 +27,7 @@ public final class WeightFeeder implements GraphHook, AutoCloseable {
     private final DenseWeights dense;
     private final SideGraph graph;
     private final ExpertProducts experts;
+    private final @Nullable ResidentExperts residentExperts;
     private final int room;
     private final int multiplyExperts;
     private final int getRows;
@@ -37,7 +38,14 @@ public final class WeightFeeder implements GraphHook, AutoCloseable {
 
     private @Nullable Throwable failure;
 
-    WeightFeeder(Libllama library, TieredWeights weights, DenseWeights dense, SideGraph graph, int room) {
+    WeightFeeder(
+            Libllama library,
+            TieredWeights weights,
+            DenseWeights dense,
+            @Nullable ResidentExperts residentExperts,
+            SideGraph graph,
+            int room) {
+        this.residentExperts = residentExperts;
         this.weights = weights;
         this.dense = dense;
         this.graph = graph;
@@ -57,6 +65,8 @@ public final class WeightFeeder implements GraphHook, AutoCloseable {
                 List<Weight> needed = needed(node);
                 if (needed.isEmpty()) {
                     return false;
+                } else if (residentExperts != null && needed.stream().allMatch(WeightFeeder::isExperts)) {
+                    return attach(residentExperts, node, needed);
                 } else if (needed.size() > 1 || !picks(node, needed.getFirst())) {
                     dense.lease(needed);
                     return true;
@@ -68,6 +78,25 @@ public final class WeightFeeder implements GraphHook, AutoCloseable {
         hiddenOp = node.op();
         node.op(GgmlTensor.OP_NONE);
         return true;
+    }
+
+    private static boolean isExperts(Weight weight) {
+        return weight.kind() == Kind.EXPERTS;
+    }
+
+    /** Returns whether the node should end a segment. It does at a stack's first use, so that it runs beside later reads. */
+    private boolean attach(ResidentExperts resident, GgmlTensor node, List<Weight> stacks) {
+        boolean firstUse = false;
+        for (Weight stack : stacks) {
+            long uses = node.op() == multiplyExperts ? ResidentExperts.uses(node) : 0;
+            boolean hit = resident.ready(stack);
+            long start = System.nanoTime();
+            firstUse |= resident.attach(stack);
+            weights.count(
+                    stack.layer(),
+                    hit ? new ExpertCounts(uses, 0, 0) : new ExpertCounts(0, uses, System.nanoTime() - start));
+        }
+        return firstUse;
     }
 
     /** Returns the weights that a node reads and that are not resident. A view of a weight reads nothing. */
@@ -136,5 +165,8 @@ public final class WeightFeeder implements GraphHook, AutoCloseable {
     public void close() {
         graph.close();
         dense.close();
+        if (residentExperts != null) {
+            residentExperts.close();
+        }
     }
 }

@@ -39,6 +39,11 @@ final class WeightLayout {
 
     final long streamedFootprint;
 
+    /** The stacks of experts in the order of their use, and the memory of them all. */
+    final List<Weight> expertStacks;
+
+    final long expertsFootprint;
+
     /** Each layer's matrices, in the order gate, up, down. */
     private final Map<Integer, List<Weight>> expertsByLayer = new HashMap<>();
 
@@ -74,6 +79,11 @@ final class WeightLayout {
                                 cache.footprint(List.of(weight.stored().row(0))))
                         .max()
                         .orElse(PAGE_SIZE);
+        expertStacks = expertsByLayer.keySet().stream()
+                .sorted()
+                .flatMap(layer -> expertsByLayer.getOrDefault(layer, List.of()).stream())
+                .toList();
+        expertsFootprint = cache.footprint(ranges(expertStacks));
         residentFootprint = cache.footprint(ranges(of(Kind.DENSE, Kind.SMALL).toList()));
         streamedFootprint = cache.footprint(ranges(of(Kind.SMALL).toList()))
                 + steps.stream().mapToLong(memory::footprint).max().orElse(0);
