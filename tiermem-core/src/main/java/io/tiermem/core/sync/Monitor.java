@@ -2,8 +2,10 @@ package io.tiermem.core.sync;
 
 import io.tiermem.api.spi.Platform;
 import io.tiermem.api.spi.Signal;
+import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Queue;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.BooleanSupplier;
@@ -23,13 +25,19 @@ public final class Monitor {
     /** How many locks one thread holds, of any monitor, and what it has put off until it holds none. */
     private static final class Holder {
         int locks;
-        List<Runnable> deferred = new ArrayList<>();
+        final Queue<Runnable> deferred = new ArrayDeque<>();
+        private boolean running;
 
+        /** An action often takes a lock and puts off another action. The outermost call runs that one too. */
         void runDeferred() {
-            if (locks == 0 && !deferred.isEmpty()) {
-                List<Runnable> actions = deferred;
-                deferred = new ArrayList<>();
-                Failures.forEach(actions, Runnable::run);
+            if (locks > 0 || running || deferred.isEmpty()) {
+                return;
+            }
+            running = true;
+            try {
+                Failures.drain(deferred, Runnable::run);
+            } finally {
+                running = false;
             }
         }
     }
@@ -48,7 +56,10 @@ public final class Monitor {
         this.step = step;
     }
 
-    /** Runs an action once this thread holds no monitor, which may be at once. The action must not wait for others. */
+    /**
+     * Runs an action once this thread holds no monitor, which may be at once. Such actions run one after another and
+     * never nested, so an action must not wait for anything that a monitor's step would start.
+     */
     public static void afterUnlock(Runnable action) {
         Holder holder = HOLDER.get();
         holder.deferred.add(action);
