@@ -3,6 +3,8 @@ package io.tiermem;
 import static io.tiermem.LeaseTest.assertFails;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.tiermem.api.spi.Folder;
+import io.tiermem.api.Tier;
 import io.tiermem.api.KvCache;
 import io.tiermem.api.KvSequence;
 import io.tiermem.api.TierMemException;
@@ -160,5 +162,23 @@ class KvFlushTest {
         serve(cache, 0, 0);
         cache.flush();
         assertThat(cache.stats().inFolder()).isEqualTo(4);
+    }
+
+    @ParameterizedTest
+    @ValueSource(ints = {0, 1})
+    void aJobThatGetsNoThreadIsTriedAgain(int blocksToMove) {
+        start(7e9);
+        KvCache cache = cache(1000).build();
+        faults.before("submit", (target, arguments) -> {
+            if (target instanceof Folder && arguments[0].equals(blocksToMove * BLOCK)) {
+                faults.clear();
+                throw new InternalError("unable to create native thread");
+            }
+            return null;
+        });
+        serve(cache, 0, 0);
+        cache.flush();
+        assertThat(List.of(cache.stats().inFolder(), cache.stats().errors())).containsExactly(4L, 1L);
+        assertThat(memory.stats().pinned(Tier.DRAM)).isZero();
     }
 }

@@ -6,7 +6,7 @@ import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
-import java.util.concurrent.RejectedExecutionException;
+import java.util.concurrent.atomic.AtomicBoolean;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -98,13 +98,24 @@ public final class TransferQueue<T> {
     /** Takes a slot for a transfer, which starts once this thread has let go of its locks. */
     public <R> void start(Urgency urgency, Transfer<R> transfer) {
         lane(urgency).running++;
-        Monitor.afterUnlock(() -> {
-            try {
-                transfer.threads().execute(() -> run(urgency, transfer));
-            } catch (RejectedExecutionException e) {
-                end(urgency, transfer, null, e);
+        Monitor.afterUnlock(() -> submit(urgency, transfer));
+    }
+
+    /** Hands a transfer to its threads. If they cannot take it, as when the process may start no more, it fails. */
+    private <R> void submit(Urgency urgency, Transfer<R> transfer) {
+        var taken = new AtomicBoolean();
+        try {
+            transfer.threads().execute(() -> {
+                if (!taken.getAndSet(true)) {
+                    run(urgency, transfer);
+                }
+            });
+        } catch (RuntimeException | Error e) {
+            if (taken.getAndSet(true)) {
+                throw e; // The transfer has begun, and ends by itself.
             }
-        });
+            end(urgency, transfer, null, e);
+        }
     }
 
     private <R> void run(Urgency urgency, Transfer<R> transfer) {

@@ -11,6 +11,7 @@ import io.tiermem.core.transfer.TransferQueue;
 import io.tiermem.core.transfer.Urgency;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
 import java.util.function.Function;
@@ -47,8 +48,20 @@ public final class FrameBytes {
             var _ = host.leaseAsync(
                             frames.stream().map(frame -> frame.range(access)).toList())
                     .whenComplete((lease, refusal) -> {
-                        var _ = refusal == null ? leased.complete(lease) : leased.completeExceptionally(refusal);
-                        threads.execute(job);
+                        Runnable start = () -> {
+                            if (refusal == null ? leased.complete(lease) : leased.completeExceptionally(refusal)) {
+                                job.run();
+                            }
+                        };
+                        try {
+                            threads.execute(start);
+                        } catch (RuntimeException | Error e) {
+                            // No thread took the job. It now only reports that failure, so it can run here.
+                            if (leased.completeExceptionally(e)) {
+                                Optional.ofNullable(lease).ifPresent(Lease::close);
+                                job.run();
+                            }
+                        }
                     });
         };
         return new Transfer<>(
