@@ -2,6 +2,7 @@ package io.tiermem;
 
 import static io.tiermem.LeaseTest.assertFails;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.tiermem.api.spi.Folder;
 import io.tiermem.api.Tier;
@@ -180,5 +181,19 @@ class KvFlushTest {
         cache.flush();
         assertThat(List.of(cache.stats().inFolder(), cache.stats().errors())).containsExactly(4L, 1L);
         assertThat(memory.stats().pinned(Tier.DRAM)).isZero();
+    }
+
+    @Test
+    void anErrorWhileItBorrowsMemoryDoesNotStopTheCache() {
+        start(7e9);
+        KvCache cache = cache(1000).build();
+        faults.before("reserve", _ -> {
+            faults.clear();
+            throw new InternalError("planted");
+        });
+        assertThatThrownBy(() -> serve(cache, 0, 0)).hasMessage("planted");
+        serve(cache, 0, 0);
+        cache.close();
+        memory.allocate(memory.stats().budget(Tier.DRAM)).close();
     }
 }

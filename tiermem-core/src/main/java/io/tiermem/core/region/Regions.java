@@ -88,7 +88,7 @@ public final class Regions {
                     name,
                     platform.reserve(byteSize),
                     () -> new Traits(preferred, lifelong, inScratch ? scratch.reserve(pages) : null, null));
-        } catch (RuntimeException e) {
+        } catch (RuntimeException | Error e) {
             monitor.run(() -> account.claim(-pages, inScratch));
             throw e;
         }
@@ -100,7 +100,7 @@ public final class Regions {
         try {
             traits = reserveHome.get();
             return table.add(account, name, space, traits);
-        } catch (RuntimeException e) {
+        } catch (RuntimeException | Error e) {
             space.close();
             if (traits != null && traits.stripes() != null) {
                 scratch.release(traits.stripes());

@@ -109,21 +109,30 @@ public final class Slabs {
         refused = false;
     }
 
+    /** Borrows slabs for some frames, in up to some bytes. It asks for half as much each time that it is refused. */
     private void borrow(int frames, long room) {
         List<PageRange> got = new ArrayList<>();
-        long size = perSlab;
-        for (long lacking = frames, left = room; size > 0 && lacking > 0 && left >= frameBytes; ) {
-            long bytes = pages(Math.min(size, left / frameBytes));
-            PageRange slab = source.borrow(bytes);
-            if (slab == null) {
-                size = bytes <= pageSize ? 0 : Math.min(size, left / frameBytes) / 2;
-            } else {
-                got.add(slab);
-                lacking -= bytes / frameBytes;
-                left -= bytes;
+        boolean wasRefused = true;
+        try {
+            long size = perSlab;
+            for (long lacking = frames, left = room; size > 0 && lacking > 0 && left >= frameBytes; ) {
+                long bytes = pages(Math.min(size, left / frameBytes));
+                PageRange slab = source.borrow(bytes);
+                if (slab == null) {
+                    size = bytes <= pageSize ? 0 : Math.min(size, left / frameBytes) / 2;
+                } else {
+                    got.add(slab);
+                    lacking -= bytes / frameBytes;
+                    left -= bytes;
+                }
             }
+            wasRefused = size == 0;
+        } finally {
+            endGrowth(got, wasRefused);
         }
-        boolean wasRefused = size == 0;
+    }
+
+    private void endGrowth(List<PageRange> got, boolean wasRefused) {
         monitor.run(() -> {
             got.forEach(this::carve);
             growing = false;
