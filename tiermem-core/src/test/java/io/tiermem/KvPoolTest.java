@@ -3,6 +3,8 @@ package io.tiermem;
 import static io.tiermem.KvEngine.TOKENS;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.tiermem.api.KvCache;
+import io.tiermem.api.KvSequence;
 import io.tiermem.api.TieredMemory;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -36,13 +38,15 @@ class KvPoolTest {
     }
 
     /** The pool holds a few blocks less than this, as its directory takes room. */
+    KvCache.Builder builder(int blocks) {
+        return memory.kvCache(TOKENS, BLOCK)
+                .memory("2MiB")
+                .deadline(Duration.ofSeconds(30))
+                .pool("file:" + folder.resolve("pool") + "?size=" + blocks * BLOCK + "B");
+    }
+
     KvEngine engine(int blocks) {
-        return new KvEngine(
-                memory,
-                memory.kvCache(TOKENS, BLOCK)
-                        .memory("2MiB")
-                        .deadline(Duration.ofSeconds(30))
-                        .pool("file:" + folder.resolve("pool") + "?size=" + blocks * BLOCK + "B"));
+        return new KvEngine(memory, builder(blocks));
     }
 
     @ParameterizedTest
@@ -75,6 +79,24 @@ class KvPoolTest {
             assertThat(writer.serve(0, 4)).isEqualTo(4);
             writer.cache().flush();
             assertThat(reader.cached(0, 4)).isEqualTo(4);
+        }
+    }
+
+    @Test
+    void aFlushStoresACommittedBlockThatHadComeFromThePool() {
+        int[] prompt = KvEngine.prompt(1, 4);
+        try (KvEngine other = engine(20);
+                KvEngine engine = new KvEngine(memory, builder(20).folder(folder.resolve("kv"), "1MiB"));
+                KvSequence computed = engine.open(prompt)) {
+            other.serve(1, 4);
+            other.cache().flush();
+            try (KvSequence loaded = engine.open(prompt)) {
+                assertThat(loaded.length()).isEqualTo(prompt.length);
+                engine.prefill(computed, prompt);
+                computed.commit();
+                engine.cache().flush();
+                assertThat(engine.cache().stats().inFolder()).isEqualTo(4);
+            }
         }
     }
 }

@@ -258,6 +258,7 @@ final class Sequence implements KvSequence {
         if (twin != null) {
             memory.retain(twin);
             replace(index, twin);
+            catalog.offer(twin); // The folder may lack it, as when it came from the pool.
         } else if (caching && catalog.admit(key, index, own)) {
             catalog.offer(own);
             frameBytes.bringHome(key, own);
