@@ -196,4 +196,20 @@ class KvFlushTest {
         cache.close();
         memory.allocate(memory.stats().budget(Tier.DRAM)).close();
     }
+
+    @Test
+    void aBlockThatTheQuotaEvictsIsNotLostBecauseAnotherWasRemovedInFlight() {
+        start(30e6);
+        KvCache cache = cache(8).build();
+        serveTopics(cache, 0, 2, 0);
+        cache.flush();
+        try (KvSequence sequence = cache.open(KvEngine.MODEL.withTenant("other"), new int[] {1}, 1)) {
+            sequence.append(1);
+            memory.lease(sequence.blocks()).close();
+            sequence.commit();
+        }
+        cache.quota("other", 0);
+        serve(cache, 2, 0);
+        cache.flush();
+    }
 }

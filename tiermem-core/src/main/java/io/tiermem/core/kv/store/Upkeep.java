@@ -144,6 +144,11 @@ final class Upkeep {
         return jobs.running() > 0;
     }
 
+    /** Returns whether the files have fewer slots than the quota allows. */
+    boolean belowQuota() {
+        return slotCount < files.capacity;
+    }
+
     boolean awaited() {
         return waiters > 0;
     }
@@ -185,7 +190,7 @@ final class Upkeep {
 
     /** Grows the files if few slots are free, and returns whether waiting may bring a free one. */
     boolean makeRoom() {
-        boolean mayGrow = slotCount < files.capacity && platform.nanoTime() - fullUntil >= 0;
+        boolean mayGrow = belowQuota() && platform.nanoTime() - fullUntil >= 0;
         if (mayGrow && !busy() && slots.free() < Folder.QUEUE_DEPTH) {
             long slotBytes = files.own.slotBytes;
             long bytes = Math.clamp(slotCount * slotBytes / 2, LEAST_GROWTH, MOST_GROWTH);

@@ -137,7 +137,7 @@ final class WriteBehind {
 
     /** A block that has to make way before the folder has reached its quota is lost. */
     private void evicted(Slot slot) {
-        if (slot.writeNumber > 0 && slots.size() + 1 < files.capacity) {
+        if (slot.writeNumber > 0 && upkeep.belowQuota()) {
             losses.add(slot.key, -1, upkeep.failure());
         }
     }
