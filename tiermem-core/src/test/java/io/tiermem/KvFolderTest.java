@@ -398,4 +398,39 @@ class KvFolderTest {
             assertThat(engine.serve(1, 8)).isEqualTo(8);
         }
     }
+
+    @Test
+    void aFolderThatIsMovedBackHasLostNothing() throws IOException {
+        try (KvEngine engine = engine(50)) {
+            engine.serve(1, 8);
+            Path elsewhere = Files.move(folder, temporary.resolve("elsewhere"));
+            assertFails(engine.cache()::flush, Reason.FILE_CHANGED, "8 KV blocks");
+            Files.move(elsewhere, folder);
+            engine.cache().flush();
+        }
+    }
+
+    @Test
+    void aLostBlockThatIsWrittenDuringASyncIsNotYetDurable() {
+        try (KvEngine engine = engine(50)) {
+            faults.failNext("gather", Integer.MAX_VALUE, WritableTest.planted());
+            engine.serve(1, 1);
+            assertFails(engine.cache()::flush, Reason.IO, "1 KV block");
+            faults.clear();
+            engine.cache().open(MODEL, new int[0], 32 * TOKENS).close(); // This evicts it from memory.
+
+            var syncs = new AtomicInteger();
+            faults.before("sync", _ -> {
+                if (syncs.incrementAndGet() == 2) { // The data file has been synced, and the index is next.
+                    KvWaitingTest.meanwhile(() -> engine.serve(1, 1)).join();
+                    while (engine.cache().stats().folderWrites() == 0) {
+                        LockSupport.parkNanos(100_000);
+                    }
+                }
+                return null;
+            });
+            assertFails(engine.cache()::flush, Reason.IO, "1 KV block");
+            engine.cache().flush();
+        }
+    }
 }

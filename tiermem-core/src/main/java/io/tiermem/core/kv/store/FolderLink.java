@@ -262,7 +262,7 @@ public final class FolderLink implements Source {
 
     /** Waits until the blocks that were dropped are erased, and those of a tenant that have other sizes. */
     public void erase(long tenant) {
-        monitor.run(() -> losses.forgetTenant(tenant));
+        monitor.run(() -> losses.forgetAll(key -> key.tenant() == tenant));
         TierMemException failure = sync(
                 slots::settled, () -> files.eraseOthers(entry -> entry.key().tenant() == tenant));
         if (failure != null) {

@@ -6,12 +6,13 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.SequencedMap;
+import java.util.function.Predicate;
 import java.util.stream.Collectors;
 
 /**
  * The committed blocks that should be in the folder and are not, and why. A flush reports them. A loss is forgotten once
- * the block has been written after all, or would be gone anyway: because it was deleted, or because the folder has since
- * taken as many blocks as its quota holds. Needs the lock.
+ * the block has been written and synced after all, or would be gone anyway: because it was deleted, or because the
+ * folder has since taken as many blocks as its quota holds. Needs the lock.
  */
 final class Losses {
     private static final int MOST_CAUSES_NAMED = 3;
@@ -41,8 +42,7 @@ final class Losses {
     }
 
     /** Notes that a block has been written, and returns the number of that write. */
-    long written(BlockKey key) {
-        losses.remove(key);
+    long countWrite() {
         writes++;
         while (!losses.isEmpty() && writes - losses.firstEntry().getValue().writesBefore >= capacity) {
             losses.pollFirstEntry();
@@ -58,8 +58,8 @@ final class Losses {
         losses.remove(key);
     }
 
-    void forgetTenant(long tenant) {
-        losses.keySet().removeIf(key -> key.tenant() == tenant);
+    void forgetAll(Predicate<BlockKey> which) {
+        losses.keySet().removeIf(which);
     }
 
     List<BlockKey> keys() {

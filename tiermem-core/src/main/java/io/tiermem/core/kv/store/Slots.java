@@ -192,6 +192,12 @@ final class Slots {
         return true;
     }
 
+    /** Returns whether a block is in the folder, and was there by this cache's write of some number. */
+    boolean writtenBy(BlockKey key, long writeNumber) {
+        Slot slot = level.get(key);
+        return slot != null && slot.entry != null && slot.writeNumber <= writeNumber;
+    }
+
     /** Returns the slots of the blocks that this cache has written since its write of some number. */
     List<Slot> writtenAfter(long writeNumber) {
         return level.keys().stream()

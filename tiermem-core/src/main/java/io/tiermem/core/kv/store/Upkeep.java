@@ -271,6 +271,7 @@ final class Upkeep {
             }
             if (synced.get()) {
                 syncedWrites = writes;
+                losses.forgetAll(key -> slots.writtenBy(key, writes));
             } else if (why != null && !due.isEmpty()) {
                 syncFailed(why);
             }

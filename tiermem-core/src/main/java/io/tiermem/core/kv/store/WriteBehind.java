@@ -139,6 +139,8 @@ final class WriteBehind {
     private void evicted(Slot slot) {
         if (slot.writeNumber > 0 && upkeep.belowQuota()) {
             losses.add(slot.key, -1, upkeep.failure());
+        } else {
+            losses.forget(slot.key);
         }
     }
 
@@ -176,7 +178,7 @@ final class WriteBehind {
         for (int i = 0; i < sent.size(); i++) {
             Placed placed = sent.get(i);
             placed.slot.entry = stored.get(i);
-            placed.slot.writeNumber = losses.written(placed.write.key);
+            placed.slot.writeNumber = losses.countWrite();
             backlog.ended(placed.write);
         }
         counters.add(Count.FOLDER_WRITES, sent.size());
@@ -188,7 +190,7 @@ final class WriteBehind {
         upkeep.failed("could not write a block", failure);
         for (Placed placed : sent) {
             Write write = placed.write;
-            // The block counts as lost until it has been written, unless it was deleted meanwhile.
+            // The block counts as lost until it is durable, unless it was deleted meanwhile.
             if (slots.drop(placed.slot)) {
                 losses.add(write.key, write.order, failure);
             }
