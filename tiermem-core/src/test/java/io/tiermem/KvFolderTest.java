@@ -433,4 +433,32 @@ class KvFolderTest {
             engine.cache().flush();
         }
     }
+
+    @Test
+    void aBlockThatWasInFlightDuringAFailedSyncIsWrittenAgain() {
+        try (KvEngine engine = engine(50)) {
+            engine.serve(1, 1);
+            engine.cache().flush();
+            var writes = new AtomicInteger();
+            var writing = new CompletableFuture<Void>();
+            var reported = new CompletableFuture<Void>();
+            beforeBlock("gather", _ -> {
+                writes.incrementAndGet();
+                writing.complete(null);
+                reported.join();
+            });
+            faults.before("sync", _ -> {
+                if (writing.isDone()) {
+                    return null;
+                }
+                KvWaitingTest.meanwhile(() -> engine.serve(2, 1)).join();
+                writing.join();
+                throw WritableTest.planted();
+            });
+            assertFails(engine.cache()::flush, Reason.IO, "planted");
+            reported.complete(null);
+            engine.cache().flush();
+            assertThat(writes).hasValue(2);
+        }
+    }
 }

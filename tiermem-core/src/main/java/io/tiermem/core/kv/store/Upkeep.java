@@ -86,6 +86,8 @@ final class Upkeep {
     /** How many of the cache's writes a sync has made durable. */
     private long syncedWrites;
 
+    private long failedSyncs;
+
     /** How many writes and jobs in a row have failed. */
     private int failuresInARow;
 
@@ -155,6 +157,11 @@ final class Upkeep {
 
     long progress() {
         return progress.get() + losses.writes();
+    }
+
+    /** Counts the syncs that may have lost bytes. A write that was in flight during one must be made again. */
+    long failedSyncs() {
+        return failedSyncs;
     }
 
     /** Returns the folder's last failure. */
@@ -288,6 +295,7 @@ final class Upkeep {
      */
     private void syncFailed(TierMemException why) {
         boolean deleted = why.reason() == Reason.FILE_CHANGED;
+        failedSyncs += deleted ? 0 : 1;
         for (Slot slot : slots.writtenAfter(deleted ? 0 : syncedWrites)) {
             losses.add(slot.key, -1, why);
             if (!deleted) {

@@ -155,6 +155,7 @@ final class WriteBehind {
                 .map(one -> new Entry(one.write.key, holdings.usedAt(one.write.key), one.write.frame.depth(), 0))
                 .toList();
         long byteSize = sent.size() * files.own.slotBytes;
+        long failedSyncs = upkeep.failedSyncs();
         Transfer<List<Entry>> transfer = frameBytes.transfer(
                 frames,
                 Access.READ,
@@ -163,10 +164,10 @@ final class WriteBehind {
                         CompletableFuture.completedFuture(files.own.write(sent.getFirst().slot.number, entries, bytes)),
                 (stored, failure) -> {
                     blocksInFlight -= sent.size();
-                    if (stored != null) {
+                    if (stored != null && failedSyncs == upkeep.failedSyncs()) {
                         succeeded(sent, stored);
                     } else {
-                        failed(sent, Objects.requireNonNull(failure));
+                        failed(sent, failure != null ? failure : upkeep.failure());
                     }
                     sent.forEach(one -> slots.leave(one.slot));
                 });
