@@ -28,12 +28,13 @@ public final class TensorAllocator implements Allocator {
     private static final int SHARDS =
             Math.clamp(Integer.highestOneBit(4 * Runtime.getRuntime().availableProcessors()), 16, 128);
 
-    private static final class Pool {
+    /** The heaps and shards of one preferred tier. */
+    private static final class TierHeaps {
         final Heap buffers;
         final Heap pinned;
         final Shard[] shards = new Shard[SHARDS];
 
-        Pool(Chunks chunks, String name, Tier preferred) {
+        TierHeaps(Chunks chunks, String name, Tier preferred) {
             buffers = new Heap(chunks, name, preferred, false);
             pinned = new Heap(chunks, name, preferred, true);
             for (int i = 0; i < SHARDS; i++) {
@@ -45,9 +46,9 @@ public final class TensorAllocator implements Allocator {
     private final Chunks chunks;
     private final String name;
     private final Runnable onClose;
-    private final AtomicReferenceArray<@Nullable Pool> pools = new AtomicReferenceArray<>(Tier.values().length);
+    private final AtomicReferenceArray<@Nullable TierHeaps> byTier = new AtomicReferenceArray<>(Tier.values().length);
     private final Set<PinnedArena> arenas = ConcurrentHashMap.newKeySet();
-    /** Keeps new pools and arenas from slipping past a close. */
+    /** Keeps new heaps and arenas from slipping past a close. */
     private final Object lock = new Object();
 
     private volatile boolean closed;
@@ -64,14 +65,14 @@ public final class TensorAllocator implements Allocator {
         if (byteSize < 0) {
             throw new TierMemException(Reason.BAD_INPUT, "A buffer cannot have " + byteSize + " bytes; give 0 or more");
         }
-        return pool(preferred)
+        return heapsFor(preferred)
                 .shards[(int) Thread.currentThread().threadId() & (SHARDS - 1)]
                 .allocate(byteSize);
     }
 
     @Override
     public Arena arena(Tier preferred) {
-        Heap heap = pool(preferred).pinned;
+        Heap heap = heapsFor(preferred).pinned;
         synchronized (lock) {
             requireOpen();
             var arena = new PinnedArena(heap, arenas::remove);
@@ -80,17 +81,17 @@ public final class TensorAllocator implements Allocator {
         }
     }
 
-    private Pool pool(Tier preferred) {
-        Pool pool = pools.get(preferred.ordinal());
-        return pool == null ? newPool(preferred) : pool;
+    private TierHeaps heapsFor(Tier preferred) {
+        TierHeaps heaps = byTier.get(preferred.ordinal());
+        return heaps == null ? newHeaps(preferred) : heaps;
     }
 
-    private Pool newPool(Tier preferred) {
+    private TierHeaps newHeaps(Tier preferred) {
         chunks.requirePreferable(preferred);
-        var pool = new Pool(chunks, name, preferred);
+        var heaps = new TierHeaps(chunks, name, preferred);
         synchronized (lock) {
             requireOpen();
-            return Objects.requireNonNullElse(pools.compareAndExchange(preferred.ordinal(), null, pool), pool);
+            return Objects.requireNonNullElse(byTier.compareAndExchange(preferred.ordinal(), null, heaps), heaps);
         }
     }
 
@@ -100,15 +101,15 @@ public final class TensorAllocator implements Allocator {
         }
     }
 
-    private List<Pool> pools() {
-        return IntStream.range(0, pools.length())
-                .mapToObj(pools::get)
+    private List<TierHeaps> allHeaps() {
+        return IntStream.range(0, byTier.length())
+                .mapToObj(byTier::get)
                 .filter(Objects::nonNull)
                 .toList();
     }
 
     private Stream<Shard> shards() {
-        return pools().stream().flatMap(pool -> Stream.of(pool.shards));
+        return allHeaps().stream().flatMap(heaps -> Stream.of(heaps.shards));
     }
 
     @Override
@@ -126,9 +127,9 @@ public final class TensorAllocator implements Allocator {
      */
     public void trim() {
         shards().forEach(Shard::trim);
-        for (Pool pool : pools()) {
-            pool.buffers.trim();
-            pool.pinned.trim();
+        for (TierHeaps heaps : allHeaps()) {
+            heaps.buffers.trim();
+            heaps.pinned.trim();
         }
     }
 
@@ -158,9 +159,9 @@ public final class TensorAllocator implements Allocator {
         }
         try {
             shards().forEach(shard -> shard.report(leaks));
-            for (Pool pool : pools()) {
-                pool.pinned.close();
-                pool.buffers.close();
+            for (TierHeaps heaps : allHeaps()) {
+                heaps.pinned.close();
+                heaps.buffers.close();
             }
             List.copyOf(arenas).forEach(arena -> arena.abandon(leaks));
         } finally {

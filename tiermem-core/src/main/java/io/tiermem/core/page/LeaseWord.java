@@ -56,12 +56,12 @@ public class LeaseWord extends Entry {
         return (word & PINS) != 0;
     }
 
-    public final boolean writePinned() {
+    final boolean writePinned() {
         return (word & WRITERS) != 0;
     }
 
     /** Sets the gates, leaving any pins. Needs the lock. */
-    public final void gates(boolean readable, boolean writable) {
+    final void gates(boolean readable, boolean writable) {
         long gates = (readable ? READABLE : 0) | (writable ? WRITABLE : 0);
         long seen;
         do {
@@ -70,12 +70,12 @@ public class LeaseWord extends Entry {
     }
 
     /** Shuts both gates if nothing is pinned. Needs the lock. */
-    public final boolean tryShut() {
+    final boolean tryShut() {
         return tryShut(READABLE | WRITABLE, PINS);
     }
 
     /** Shuts the write gate if no write is pinned. Needs the lock. */
-    public final boolean tryShutWrites() {
+    final boolean tryShutWrites() {
         return tryShut(WRITABLE, WRITERS);
     }
 

@@ -3,8 +3,8 @@ package io.tiermem.core.sync;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.tiermem.api.spi.Machine.Settings;
 import io.tiermem.api.spi.Platform;
+import io.tiermem.api.spi.Settings;
 import io.tiermem.sim.internal.Emulator;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
