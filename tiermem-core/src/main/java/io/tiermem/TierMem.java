@@ -74,7 +74,9 @@ public final class TierMem {
         return this;
     }
 
-    /** Adds an HBM tier on some GPUs, by their CUDA ordinals. By default its budget leaves room for the engine's own. */
+    /**
+     * Adds an HBM tier on some GPUs, by their CUDA ordinals. By default its budget leaves room for the engine's own.
+     */
     public TierMem gpus(int... ordinals) {
         if (ordinals.length == 0
                 || Arrays.stream(ordinals).filter(n -> n >= 0).distinct().count() < ordinals.length) {

@@ -30,7 +30,10 @@ final class KvCaches {
     private final WriteBudget writes;
     private final long timeoutNanos;
 
-    /** The write budget counts pages, and these bytes are paid for and not yet written. The lock guards it. */
+    /**
+     * The write budget is charged in whole pages. These are the bytes that were charged and are not yet written. The
+     * lock guards it.
+     */
     private long credit;
 
     KvCaches(

@@ -31,11 +31,14 @@ public interface Chunks {
     /** Runs a job on another thread, some time. The caller must hold a pinned region. */
     void submit(Runnable job);
 
-    /** Zeroes a range that is for overwriting, and has no guard and no lease. Leases on its neighbours may stay open. */
+    /**
+     * Zeroes a range that is for overwriting, and has no guard and no lease. Leases on its neighbours may stay open.
+     */
     void zero(PageRange range);
 
     /**
-     * Frees a range, given what made it returned; twice does nothing. Pages under a lease stay until it closes.
+     * Frees a range that {@link #allocate} or {@link #allocatePinned} returned. A second call does nothing. Pages under
+     * a lease stay until it closes.
      *
      * @param wait whether to wait until its frames and scratch space are back
      */

@@ -35,7 +35,7 @@ final class Heap {
         private final long start;
         private final boolean shared;
         private long taken;
-        /** From here on, what is free holds zeros. */
+        /** The offset from which all free space holds zeros. */
         long dirtyEnd;
 
         private Chunk(PageRange range, long start, boolean shared) {
@@ -133,7 +133,10 @@ final class Heap {
         }
     }
 
-    /** Gives up soon: the holder may be waiting for pins, and the caller has a deadline of its own. */
+    /**
+     * Waits briefly for the right to grow. The thread that has it may be waiting for pins, and the caller has a
+     * deadline of its own.
+     */
     private boolean awaitTurn() {
         try {
             return growing.tryLock() || growing.tryLock(1, TimeUnit.SECONDS);

@@ -29,7 +29,7 @@ class Shard {
     private final List<Slot> slots = new ArrayList<>();
     /** The chunks that it has taken slots from in this epoch. */
     private final Set<Heap.Chunk> chunks = new HashSet<>();
-    /** Their size, less the first, which may be large only because other threads hold much. */
+    /** The total size of those chunks except the first, which may be large only because other threads hold much. */
     private long chunkBytes;
 
     private long epoch;

@@ -4,7 +4,9 @@ import io.tiermem.core.page.Access;
 import io.tiermem.core.page.PageRange;
 import org.jspecify.annotations.Nullable;
 
-/** A run of a chunk, from when a {@link Heap} hands it out until it is given back. It may serve many buffers in turn. */
+/**
+ * A run of a chunk, from when a {@link Heap} hands it out until it is given back. It may serve many buffers in turn.
+ */
 final class Slot {
     /** What {@link #asked} holds while no open buffer has the slot. */
     static final long IDLE = -1;

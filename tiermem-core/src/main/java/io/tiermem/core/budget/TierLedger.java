@@ -12,7 +12,7 @@ import java.util.List;
 /** The ledger of one tier. A frame counts from the moment it is taken, before any transfer into it starts. */
 public final class TierLedger {
     public final Store store;
-    /** The clock of the side that it is on. */
+    /** Tracks how hot pages are. The tiers of one side share it. */
     public final Heat heat;
     /** Its place among the runtime's ledgers. */
     public final int number;
@@ -96,7 +96,7 @@ public final class TierLedger {
         return leaving + releasing.size();
     }
 
-    /** Counts a page that has begun to leave with no next occupant, or with -1 one whose departure has ended. */
+    /** Adds 1 when a page begins to leave with no next occupant, and -1 when that departure has ended. */
     public void noteLeaving(int change) {
         monitor.assertHeld();
         leaving += change;
@@ -125,7 +125,10 @@ public final class TierLedger {
         return frame;
     }
 
-    /** Takes a frame back. It may keep its memory for the next user only if it has held a page or is untouched. */
+    /**
+     * Takes a frame back. Pass {@code keepMemory} only if the frame has held a page or is untouched; its memory may
+     * then stay for the next user. Otherwise the memory is returned to the system.
+     */
     public void give(int frame, boolean keepMemory) {
         monitor.assertHeld();
         if (!taken.get(frame)) {

@@ -20,12 +20,12 @@ import org.jspecify.annotations.Nullable;
 /**
  * The sequences that wait for frames. Whoever frees frames gives them to the waiters, and wakes only those.
  *
- * <p>While a request waits, smaller ones may overtake it. Once it has waited for the cache's deadline, new requests queue
- * behind it. A sequence that already holds frames never has to, since the earlier request may be waiting for those.
- * Prefetches that have not started are called off for any waiter.
+ * <p>While a request waits, smaller ones may overtake it. Once it has waited for the cache's deadline, new requests
+ * queue behind it. A sequence that already holds frames never has to, since the earlier request may be waiting for
+ * those. Prefetches that have not started are called off for any waiter.
  */
 final class AdmissionQueue {
-    /** The owner's budget may come to have room, which nothing tells the cache. So a queue looks this often. */
+    /** How often the waiters are tried again. Nothing tells the cache when its owner's budget gains room. */
     private static final long RETRY_NANOS = TimeUnit.MILLISECONDS.toNanos(100);
 
     /** One request. Its attempt takes all the frames that it needs, or none. */
@@ -40,7 +40,9 @@ final class AdmissionQueue {
     private final Loads loads;
     private final @Nullable WriteWaits writeWaits;
     private final long patienceNanos;
+    /** Requests of callers that may already hold frames, as for a fork. */
     private final WaitQueue<Waiter> growing;
+    /** Requests for new sequences. */
     private final WaitQueue<Waiter> opening;
     private final Alarm retry;
     private long arrivals;
@@ -158,7 +160,9 @@ final class AdmissionQueue {
         servedSinceStep = false;
     }
 
-    /** An attempt walks a whole chain, so it is repeated only if it could end otherwise. */
+    /**
+     * Tries the front of each queue. An attempt walks a whole chain, so this does nothing unless memory has changed.
+     */
     private void serve() {
         while (!isEmpty() && triedAt != memory.openings()) {
             triedAt = memory.openings();
@@ -185,7 +189,10 @@ final class AdmissionQueue {
         return !behindOverdue(growing, waiter) && !behindOverdue(opening, waiter) && tryServe(waiter);
     }
 
-    /** Nobody has to stay behind a sequence that the owner's budget has no room for. */
+    /**
+     * Returns whether an earlier request in a queue has waited too long to be overtaken. One that is larger than all
+     * the memory which the cache could borrow holds nobody up.
+     */
     private boolean behindOverdue(WaitQueue<Waiter> queue, Waiter waiter) {
         Waiter first = queue.first();
         if (first == null || first.number >= waiter.number) {

@@ -37,7 +37,7 @@ import org.slf4j.LoggerFactory;
 
 /** A KV cache as its user sees it. It makes its parts, and runs the step that starts transfers and serves waiters. */
 final class BlockCache implements KvCache {
-    /** The share of the deadline that a lookup in the pool may take. It is one round trip, and the reads are many. */
+    /** A lookup in the pool may take the deadline divided by this. The rest is left for reading the blocks. */
     private static final int LOOKUP_SHARE = 4;
 
     private static final long LONGEST_EXPIRY_CHECK = TimeUnit.MINUTES.toNanos(1);
@@ -195,7 +195,7 @@ final class BlockCache implements KvCache {
         return sequence;
     }
 
-    /** Returns how long it took. */
+    /** Asks the pool, if there is one, how much of a prefix it has. Returns the nanoseconds that this took. */
     private long askPool(Prefix prefix) {
         if (pool == null) {
             return 0;

@@ -10,7 +10,9 @@ public interface CacheOwner extends SlabSource, FolderAccount {
     /** Returns the most DRAM and CXL that the owner may hold. */
     long memoryLimit();
 
-    /** Notes a cache that is ready, to be closed with its owner. {@code shrink} gives back an idle slab, if it has one. */
+    /**
+     * Notes a cache that is ready, to be closed with its owner. {@code shrink} gives back an idle slab, if it has one.
+     */
     void opened(KvCache cache, BooleanSupplier shrink);
 
     void closed(KvCache cache);

@@ -11,7 +11,7 @@ import java.util.List;
 import java.util.function.LongSupplier;
 import org.jspecify.annotations.Nullable;
 
-/** What is true of a block across the levels: its admission, its use, its expiry and its removal. Needs the lock. */
+/** Admits, touches, expires and removes blocks in memory, the folder and the pool together. Needs the lock. */
 final class Catalog {
     private final LongSupplier millis;
     private final Memory memory;
@@ -94,13 +94,13 @@ final class Catalog {
         }
     }
 
-    /** Notes a use of some blocks, so that the last of them is the first to go. */
+    /** Notes a use of a chain. Its blocks are touched from the last to the first, so that the last is evicted first. */
     void touch(List<BlockKey> chain) {
         long now = millis.getAsLong();
         chain.reversed().forEach(key -> holdings.touch(key, now));
     }
 
-    /** Notes the end of a request that used some frames for a chain, of which a number were hits. */
+    /** Notes that a request has ended. Its chain was in these frames, and the first {@code hits} blocks were cached. */
     void used(List<BlockKey> chain, List<Frame> frames, int hits) {
         if (pool != null) {
             pool.restore(frames.subList(0, Math.min(hits, frames.size())));

@@ -143,7 +143,10 @@ public final class KvBuilder implements KvCache.Builder {
         }
     }
 
-    /** Coherence goes by pages, so with GPUs a block shares none: two sequences then never wait for each other. */
+    /**
+     * Returns the memory that one block takes. With GPUs that is whole pages: coherence works on pages, so two
+     * sequences that shared one would wait for each other.
+     */
     private long frameBytes() {
         long page = platform.pageSize();
         boolean gpus = !platform.devices().isEmpty();

@@ -68,7 +68,10 @@ final class Prefix {
         return allLoads.get(chain.get(index)) != null ? null : catalog.source(chain.get(index), index < pooled);
     }
 
-    /** Gives an empty sequence all its frames, those of the prefix first, and starts the loads; or changes nothing. */
+    /**
+     * Gives an empty sequence all its frames, those of the prefix first, and starts the loads. If there is no room, it
+     * takes nothing and returns false.
+     */
     boolean claim(Sequence sequence) {
         List<@Nullable Frame> found = new ArrayList<>();
         List<@Nullable Source> sources = new ArrayList<>();
@@ -128,7 +131,10 @@ final class Prefix {
         return true;
     }
 
-    /** Ends the wait, and returns how many blocks have arrived. The sequence keeps those, and lacks frames for the others. */
+    /**
+     * Ends the wait, and returns how many leading blocks have arrived. The sequence keeps those. It gives up the frames
+     * of the later loads, and must reserve new ones.
+     */
     int cut(Sequence sequence) {
         if (!settled()) {
             Objects.requireNonNull(loads.get(arrived)).source.late();
@@ -150,7 +156,7 @@ final class Prefix {
                 .count();
     }
 
-    /** Starts to load the prefix, as far as there is room. Loads take at most half of the memory that way. */
+    /** Starts to prefetch the prefix, as far as there is room. Prefetches take at most half of the memory. */
     void hint() {
         int most = memory.capacity / 2;
         List<Frame> passed = new ArrayList<>(); // The later blocks must not evict the earlier.

@@ -19,14 +19,14 @@ import java.util.stream.IntStream;
 
 /**
  * A sequence holds a frame for each block that it may come to have: first the sealed ones, which have keys and never
- * change, and then private ones. The cache's lock guards it. Any thread may close it at any moment, so work that is done
- * outside the lock takes references of its own.
+ * change, and then private ones. The cache's lock guards it. Any thread may close it at any moment, so work that is
+ * done outside the lock takes references of its own.
  */
 final class Sequence implements KvSequence {
     final int maxBlocks;
     final long tenant;
 
-    /** Whether what it seals is cached. That ends when its tenant is deleted or has no quota left. */
+    /** Whether the blocks that it commits are cached. That ends when its tenant is deleted or has no quota left. */
     boolean caching = true;
 
     final Monitor monitor;
@@ -141,7 +141,9 @@ final class Sequence implements KvSequence {
         release(frames.subList(prefix.size(), claimed));
     }
 
-    /** Completes and cleans its private frames. Call it without the lock. */
+    /**
+     * Waits for the private frames that it lacks, and clears what other tenants left in them. Call it without the lock.
+     */
     void reserve() {
         admission.await(maxBlocks, false, this::tryFill);
         outside(held -> held.addAll(frames.subList(sealed.size(), maxBlocks)), held -> frameBytes.clean(held, tenant));
@@ -267,7 +269,7 @@ final class Sequence implements KvSequence {
         }
     }
 
-    /** Takes over a reference to a frame, in place of another. */
+    /** Replaces one block's frame, taking over the caller's reference to the new one. */
     private void replace(int index, Frame frame) {
         memory.joinSequence(frame);
         memory.leaveSequence(frames.set(index, frame));

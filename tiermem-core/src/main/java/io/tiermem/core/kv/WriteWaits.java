@@ -7,11 +7,11 @@ import io.tiermem.core.sync.Monitor;
 import java.util.concurrent.TimeUnit;
 
 /**
- * Decides how long requests wait for frames that hold unwritten blocks, before those writes are shed.
+ * Decides how long requests wait for frames that hold unwritten blocks, before those blocks may be evicted unwritten.
  *
- * <p>A folder must not slow serving down, so requests wait for it at most a twenty-fifth of the time, in all. That rides
- * out a burst on a drive that keeps up. A cache whose deadline is longer than the default values hits above time, and
- * lets each request wait that long. Needs the lock.
+ * <p>A folder must not slow serving down, so all requests together wait for it at most a twenty-fifth of the time. That
+ * is enough for a burst of writes on a drive that keeps up. A deadline above the default says that hits matter more
+ * than time, and each request may then wait that long. Needs the lock.
  */
 final class WriteWaits {
     private static final int SHARE_OF_TIME = 25;

@@ -29,7 +29,7 @@ final class DrivingFuture<T extends @Nullable Object> extends CompletableFuture<
         }
     }
 
-    /** Steps of a second, since a dependent stage may be waiting for another thread and not for the clock. */
+    /** Waits a second at a time, since a dependent stage may be waiting for another thread and not for the clock. */
     private void driveToEnd() throws InterruptedException {
         while (!isDone()) {
             drive(TimeUnit.SECONDS.toNanos(1));

@@ -40,7 +40,7 @@ public final class Leases {
     private final Heat heat;
     private final boolean checked;
 
-    /** Makes it. If leases are {@code checked}, their segments of writable memory die when they close. */
+    /** If leases are {@code checked}, their segments of writable memory become unusable when they close. */
     public Leases(
             Platform platform,
             Monitor monitor,
@@ -73,7 +73,7 @@ public final class Leases {
         return pinned;
     }
 
-    /** Pins all of some ranges in that way, or none. */
+    /** Pins all of some ranges without the lock, or none of them. */
     boolean tryPin(Account account, List<PageRange> ranges) {
         int pinned = 0;
         long pages = 0;
@@ -95,7 +95,10 @@ public final class Leases {
         }
     }
 
-    /** Does so without trying for a hit first. {@code note} gets the pages, under the lock, before any is moved. */
+    /**
+     * Pins some ranges without trying for a hit first. {@code note} gets their pages, under the lock, before any is
+     * moved.
+     */
     void pinUnderLock(Account account, List<PageRange> ranges, long timeoutNanos, Consumer<Collection<Page>> note) {
         long start = platform.nanoTime();
         Signal signal = platform.newSignal();
@@ -128,7 +131,9 @@ public final class Leases {
                 side != Page.HOST);
     }
 
-    /** Asks for some ranges to be pinned. {@code onEnd} runs under the lock when they are, or the request has failed. */
+    /**
+     * Asks for some ranges to be pinned. {@code onEnd} runs under the lock when they are, or the request has failed.
+     */
     private Request request(
             Account account, List<PageRange> ranges, Consumer<Collection<Page>> note, Consumer<Request> onEnd) {
         long pages = PageRange.countPages(ranges);

@@ -64,7 +64,7 @@ public final class Zeroing {
         }
     }
 
-    /** Zeroes part of one page, which is first read on the host if no copy is fit for that. */
+    /** Zeroes part of one page. If it has no copy that can be written in place, it is first read on the host. */
     private void inPlace(PageRange part) {
         if (part.byteSize() == 0 || tryInPlace(part)) {
             return;

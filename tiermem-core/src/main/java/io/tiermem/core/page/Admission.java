@@ -10,8 +10,9 @@ import java.util.List;
 import java.util.Map;
 
 /**
- * Admits a request once there is a frame for every page that it lacks. Until then it holds nothing, so requests cannot
- * deadlock on halves of what they need. Nothing that it does here changes a byte, so one that fails loses nothing.
+ * Admits a request once there is a frame for every page that it lacks. Until then it holds nothing, so two requests
+ * cannot deadlock with each holding part of what it needs. Admission changes no page's contents, so a request that
+ * fails afterwards loses no data.
  */
 final class Admission {
     private final Platform platform;
@@ -20,7 +21,10 @@ final class Admission {
     private final Precedence precedence;
     private final Recall recall;
 
-    /** By tenant, a number of frames that it cannot get. This spares a search for each request of a long queue. */
+    /**
+     * For each tenant, a number of frames that it could not get in this round. Requests that need as many or more then
+     * skip the search for victims.
+     */
     private final Map<Account, Integer> tooMany = new HashMap<>();
 
     Admission(Platform platform, Placement placement, Mover mover, Precedence precedence, Recall recall) {

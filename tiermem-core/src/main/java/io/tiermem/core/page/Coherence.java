@@ -11,8 +11,8 @@ import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The protocol between the copies of a page, one on each side, and its home. docs/devices.md has the state table. All of
- * it runs under the runtime's lock, and it keeps three invariants:
+ * The protocol between the copies of a page, one on each side, and its home. docs/devices.md has the state table. All
+ * of it runs under the runtime's lock, and it keeps three invariants:
  *
  * <ol>
  *   <li>While a side has a write pin, no other side has any pin, except during a {@linkplain #writeInPlace write in
@@ -76,9 +76,9 @@ final class Coherence {
     }
 
     /**
-     * Grants the runtime a write, at rest, to bytes that no lease covers. The host's copy and those under leases are
-     * pinned for writing and returned, and the caller must make the same change in each. The others are invalidated.
-     * If there is no such copy, nothing changes.
+     * Lets the runtime write bytes that no lease covers, while no transfer is using the page. The host's copy and the
+     * copies under leases are pinned for writing and returned, and the caller must make the same change in each. The
+     * others are invalidated. If there is no such copy, nothing changes.
      */
     static List<Page> writeInPlace(Content content, Consumer<Page> changed) {
         List<Page> current = Arrays.stream(content.copies)
@@ -104,8 +104,8 @@ final class Coherence {
 
     /**
      * Returns whether dropping a copy could lose bytes. The host's copy is dirty until it has been written home. A
-     * device's is dirty until the host, or another device that is not giving it up, has the bytes too. The device that wrote
-     * them waits for the host: the loss of one that only read them must lose nothing.
+     * device's is dirty until the host, or another device that is not giving it up, has the bytes too. The device that
+     * wrote them waits for the host: the loss of one that only read them must lose nothing.
      */
     static boolean dirty(Page page) {
         return page.content.home == Home.STALE
@@ -126,8 +126,8 @@ final class Coherence {
     }
 
     /**
-     * Returns the copy to fill another from, or null for the home: a device that is near, else the host's, else the
-     * home if that is current, else any device's.
+     * Returns the copy from which to fill a page, or null for its home. In order of preference, that is a nearby
+     * device's copy, the host's, the home if it is current, and any device's.
      */
     static @Nullable Page source(Page page, Predicate<Page> near) {
         if (page.blank || page.content.home == Home.ZEROS) {

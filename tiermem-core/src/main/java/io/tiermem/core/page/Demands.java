@@ -27,7 +27,7 @@ import org.jspecify.annotations.Nullable;
  * page whose transfer has just ended. The latter may be far back in a queue, so that one read serves all who want it.
  */
 final class Demands {
-    /** How many failed evictions a request sits out before it reports one. */
+    /** How often a request starts again after a failed eviction before it reports the failure. */
     private static final int RETRIES = 16;
 
     private final Platform platform;
@@ -45,7 +45,7 @@ final class Demands {
     private final SequencedSet<Request> admitted = new LinkedHashSet<>();
     private final Map<Page, SequencedSet<Request>> byAwaitedPage = new HashMap<>();
 
-    /** The requests whose awaited page has moved. */
+    /** The requests to try in the next step, wherever they are in their queue, as the page they await has moved. */
     private final SequencedSet<Request> woken = new LinkedHashSet<>();
 
     /** The admitted writes that have their pages, and wait until other copies are at rest and unpinned. */
@@ -72,7 +72,7 @@ final class Demands {
         }
     }
 
-    /** Notes a request that the runtime makes for itself during a step. */
+    /** Queues a request that the runtime makes for itself during a step. The next step tries it. */
     void addInternal(Request request) {
         request.number = precedence.nextNumber();
         request.internal = true;
@@ -194,7 +194,7 @@ final class Demands {
         woken.remove(request);
     }
 
-    /** Has the requests that await a page looked at in the next step. */
+    /** Marks the requests that await a page, so that the next step tries them. */
     void moved(Page page) {
         Set<Request> awaiting = byAwaitedPage.remove(page);
         if (awaiting != null) {
@@ -204,8 +204,8 @@ final class Demands {
     }
 
     /**
-     * Returns the first page that a request still waits for, or null. The second pass is for writes: a page that was ready
-     * is not while another side evicts its copy.
+     * Returns the first page that a request still waits for, or null. The second pass is for writes: a page that was
+     * ready is not while another side evicts its copy.
      */
     private static @Nullable Page firstUnready(Request request) {
         for (; request.arrived < request.pages.size(); request.arrived++) {
@@ -249,7 +249,9 @@ final class Demands {
         }
     }
 
-    /** Handles a failed load. The request that started it fails, unless it may retry; all others go back to the queue. */
+    /**
+     * Handles a failed load. The request that started it fails, unless it may retry; all others go back to the queue.
+     */
     void notLoaded(Page page, TierMemException why, boolean mayRetry) {
         for (Request request :
                 admitted.stream().filter(each -> each.wants(page)).toList()) {

@@ -15,12 +15,17 @@ public interface Guard {
     /** Runs once for each {@link #enter} that returned, when the lease has closed or failed. It must not wait. */
     void exit(boolean write);
 
-    /** Returns whether even an overwrite fetches, as a GPU's stale copy may hold another user's bytes. */
+    /**
+     * Returns whether even an overwrite must fetch the old bytes, because a stale copy on a GPU may hold another user's
+     * data.
+     */
     default boolean mustFetch() {
         return false;
     }
 
-    /** Returns the lock that {@link #enter} and {@link #exit} take, so that a lease can take it once for all its ranges. */
+    /**
+     * Returns the lock that {@link #enter} and {@link #exit} take, so that a lease can take it once for all its ranges.
+     */
     default @Nullable Monitor monitor() {
         return null;
     }

@@ -29,7 +29,7 @@ final class Mappings {
         return count >= limit - limit / 16;
     }
 
-    /** Books a region as made, or with -1 as gone. */
+    /** Counts the mappings of a new region, or with -1 those of a region that is gone. */
     void book(RegionState region, int sign) {
         count += (long) sign * (region.writable() ? 1 : PER_FILE);
     }

@@ -68,7 +68,7 @@ final class Mover {
         return enqueue(DEMAND, placement.reserve(pages, access, Placement.ANY));
     }
 
-    /** Returns whether pages must go to save mappings. Only the host's pages take any. */
+    /** Returns whether pages must be evicted to save kernel mappings. Only the host's pages use any. */
     private boolean shedding() {
         return placement.side() == Page.HOST && residency.mappings.scarce();
     }
@@ -81,7 +81,10 @@ final class Mover {
                 && enqueue(BACKGROUND, placement.reserve(List.of(page), _ -> Access.READ, Placement.UNWANTED));
     }
 
-    /** Frees a blank frame that no overwrite is waiting for, so that the page can be fetched, and says if it did. */
+    /**
+     * Evicts a page whose frame holds no valid bytes, so that it can be fetched anew. Returns false if the page is
+     * moving, or pinned by an overwrite that is about to fill it.
+     */
     boolean discard(Page page) {
         boolean abandoned = page.state == State.PRESENT && page.tryShut();
         if (abandoned) {
@@ -142,7 +145,7 @@ final class Mover {
         dispatch(DEMAND);
         dispatch(BACKGROUND);
         while (shedding() && queue.hasSlot(BACKGROUND)) {
-            // Only from the end of a run, which never adds a mapping.
+            // The victim is at the end of a run of pages, so that evicting it never splits a mapping.
             Page victim = placement.choose(
                     Placement.ANY, _ -> true, page -> Mappings.cost(page) >= 0 && placement.canGoHome(page));
             if (victim == null) {

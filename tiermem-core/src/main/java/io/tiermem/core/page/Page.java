@@ -6,7 +6,8 @@ import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One page of a region on one side: the host's copy of it, or a device's. Apart from its {@link LeaseWord}, the runtime's lock guards it.
+ * One page of a region on one side: the host's copy of it, or a device's. Apart from its {@link LeaseWord}, the
+ * runtime's lock guards it.
  *
  * <pre>
  * ABSENT ─ a victim is chosen ─▶ WAITING ─ it has left ─▶ QUEUED ─▶ LOADING ─▶ PRESENT ─▶ LEAVING ─▶ ABSENT
@@ -59,7 +60,7 @@ public final class Page extends LeaseWord {
     boolean unfilled;
     /** Whether a copy from it has failed, so that other sources go first. */
     boolean failedAsSource;
-    /** Whether it is in CXL and would rather be in DRAM. A closing lease reads this without the lock. */
+    /** Whether it is in CXL although its region prefers DRAM. A closing lease reads this without the lock. */
     boolean slow;
 
     /** How many running plans have it in their fixed set. */

@@ -206,7 +206,9 @@ final class PageJobs {
         }
     }
 
-    /** Undoes a failed install, which left the page vacant. If that fails too, the region must never be touched again. */
+    /**
+     * Undoes a failed install, which left the page vacant. If that fails too, the region must never be touched again.
+     */
     private static void putBack(Page page, FrameStore store, int frame) {
         try {
             page.region.space.install(page.index, store, frame);

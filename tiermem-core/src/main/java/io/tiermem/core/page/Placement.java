@@ -33,7 +33,10 @@ public final class Placement {
 
     final Accounts accounts;
 
-    /** The share whose writable page was last evicted. The {@link Cleaner} writes its next victims early, and clears this. */
+    /**
+     * The share whose writable page was last evicted. The {@link Cleaner} writes its next victims early, and clears
+     * this.
+     */
     @Nullable
     Share pressed;
 
@@ -69,7 +72,8 @@ public final class Placement {
     /**
      * Finds a frame for each of some absent pages, or for none of them.
      *
-     * @return the pages to move first: for each, itself if a frame was free, or else its victim; null if they do not fit
+     * @return the pages to move first: for each, itself if a frame was free, or else its victim; null if they do not
+     *     fit
      */
     @Nullable
     List<Page> reserve(List<Page> pages, Function<Page, Access> access, List<Shelf> from) {
@@ -96,7 +100,9 @@ public final class Placement {
         }
     }
 
-    /** Reserves for one page of a batch. A shelf without victims is removed from {@code left}, so it is searched once. */
+    /**
+     * Reserves for one page of a batch. A shelf without victims is removed from {@code left}, so it is searched once.
+     */
     private @Nullable Page reserve(Page page, List<Shelf> from, List<Shelf> left) {
         Account account = page.region.account;
         for (TierLedger ledger : page.region.preferred == Tier.CXL ? ledgers.reversed() : ledgers) {

@@ -55,7 +55,10 @@ final class Precedence {
         return false;
     }
 
-    /** A tenant within its guarantee takes nothing that another could have. */
+    /**
+     * Returns whether a later request would pin frames that the first one needs. Another tenant's request does so only
+     * if that tenant is beyond its guarantee.
+     */
     private static boolean takesFrames(Request later, Request first, List<TierLedger> ledgers) {
         long guaranteed = later.account.guaranteed(ledgers);
         boolean borrows = guaranteed == 0 || later.account.used(ledgers) > guaranteed;

@@ -17,7 +17,9 @@ final class Recall {
         this.placement = placement;
     }
 
-    /** Starts or ends the recall. Returns whether it has eased, so that requests which it held back should try again. */
+    /**
+     * Starts or ends the recall. Returns whether it has eased, so that requests which it held back should try again.
+     */
     boolean update(List<Request> starved) {
         if (starved.isEmpty() && owed == 0) {
             return false;

@@ -24,13 +24,13 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 
 /**
- * The regions of a runtime. A closed region keeps its addresses until its last lease and transfer have ended, so nothing
- * is ever unmapped under running code. The runtime's lock guards the table.
+ * The regions of a runtime. A closed region keeps its addresses until its last lease and transfer have ended, so
+ * nothing is ever unmapped under running code. The runtime's lock guards the table.
  */
 public final class RegionTable {
     private static final int MOST_NAMED = 5;
 
-    /** A region with up to this many resident pages is unmapped by the thread that finds it idle, and not in a job. */
+    /** A region with up to this many resident pages is unmapped at once. A larger one is unmapped in a job. */
     private static final int MOST_PAGES_INLINE = 32;
 
     private final Platform platform;
@@ -89,7 +89,9 @@ public final class RegionTable {
         return regions.isEmpty();
     }
 
-    /** Keeps a region's addresses, for a read that bypasses its pages, until {@link #endRead}. Throws if it is closed. */
+    /**
+     * Keeps a region's addresses, for a read that bypasses its pages, until {@link #endRead}. Throws if it is closed.
+     */
     public void beginRead(RegionState region) {
         monitor.assertHeld();
         region.requireUsable();

@@ -50,10 +50,10 @@ public final class Request {
     /** How many pages it could not find frames for, when it last tried. */
     int lacking;
 
-    /** Whether it has lacked frames that other tenants could leave it, and not only its own quota's. */
+    /** Whether it has lacked frames while under its own quota, so that other tenants' leases are in its way. */
     boolean needsSharedFrames;
 
-    /** How many of its first pages are known to be ready. */
+    /** How many of its pages, counted from the first, are known to be ready. */
     int arrived;
 
     /** How often it has started again because room could not be made. */

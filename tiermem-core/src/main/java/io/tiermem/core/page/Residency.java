@@ -167,7 +167,10 @@ public final class Residency {
         set(cold, State.PRESENT);
     }
 
-    /** Takes the pages of a closed region out of use, and returns what frees their frames once its addresses are gone. */
+    /**
+     * Takes the pages of a closed region out of use. Returns an action that frees their frames, to be run once the
+     * region is unmapped.
+     */
     Runnable abandon(RegionState region, List<Page> pages) {
         pages.forEach(page -> depart(page, null, null));
         region.moving++;

@@ -201,7 +201,10 @@ public final class Scratch {
         book.writeNanos = book.writeNanos == 0 ? nanos : book.writeNanos + (nanos - book.writeNanos) / 16;
     }
 
-    /** Finds a page a slot on a drive, if it needs one, and returns what holds should the write then fail. */
+    /**
+     * Reserves a slot for a page on a drive, if it needs a new one. Returns the state that the page's scratch copy will
+     * have if the write fails.
+     */
     ScratchCopy prepareWrite(Page page, ScratchCopy copy, int destination) {
         Slot old = slot(page, copy);
         if (!copy.slotFailed() && destination == old.drive()) {

@@ -87,7 +87,10 @@ public final class SpareFrames {
         return (placement.heat.now() - placement.heat.lastTouch(page)) / Math.max(1, placement.capacity());
     }
 
-    /** Returns the idle turnovers after which a page is spare. A slice cache has a better policy for its own pages, so they go only if the whole cache seems unused. */
+    /**
+     * Returns for how many turnovers a page must be idle to be spare. A turnover is the reading of one budget's worth
+     * of slices. A slice cache has a better policy for its own pages, so they go only if the whole cache seems unused.
+     */
     private static int patience(Page page) {
         return page.region.discardable() || (page.dirty() && page.region.stripes == null) ? KV_PATIENCE : 1;
     }

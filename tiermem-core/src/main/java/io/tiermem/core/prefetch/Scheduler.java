@@ -22,8 +22,9 @@ import org.jspecify.annotations.Nullable;
  * Shares the frames among the running plans, and the background slots among plans and hints.
  *
  * <p>A plan runs from its first step until it rests, and a resting plan's pages compete like any others. Running plans
- * split the frames evenly within their tenants' quotas, and one that needs less leaves the rest to the others. A frame saves a plan one read in a
- * pass, so pages outside the plans get frames when they would save more: when they miss twice in one pass.
+ * split the frames evenly within their tenants' quotas, and one that needs less leaves the rest to the others. A frame
+ * saves a plan one read in a pass, so pages outside the plans get frames when they would save more: when they miss
+ * twice in one pass.
  */
 public final class Scheduler {
     private static final long MIN_REST = TimeUnit.SECONDS.toNanos(1);
@@ -93,7 +94,9 @@ public final class Scheduler {
         share();
     }
 
-    /** A plan on a device has a second loop on the host. The pages that it cannot keep come straight from their home. */
+    /**
+     * A plan on a device has a second loop on the host. The pages that it cannot keep come straight from their home.
+     */
     private void resize(Loop loop, int frames) {
         if (!loop.resize(frames) || host == null) {
             return;
@@ -213,7 +216,10 @@ public final class Scheduler {
         }
     }
 
-    /** A plan rests once others have gone round twice without it, or others have missed while it stood still. */
+    /**
+     * Returns whether a plan counts as idle: other plans have made two passes since its last step, or other leases have
+     * missed while it stood still.
+     */
     private boolean rests(Loop loop, long now) {
         return loop.passesMissed > PASSES_TO_REST
                 || (repeatedMisses > 0 && now - loop.lastUsed > Math.max(MIN_REST, 4 * loop.longestGap));

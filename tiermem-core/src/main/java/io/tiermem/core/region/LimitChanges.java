@@ -33,10 +33,10 @@ public final class LimitChanges {
     private final Runnable onChange;
     private final long timeoutNanos;
 
-    /** Changes take turns, so that one which is undone undoes no other. */
+    /** Changes run one at a time, so that undoing one cannot undo another. */
     private final Object turn = new Object();
 
-    /** Makes it. {@code onChange} runs under the lock after each change, and after each undoing. */
+    /** {@code onChange} runs under the lock after each change, and again if the change is undone. */
     public LimitChanges(
             Platform platform,
             Monitor monitor,
@@ -109,7 +109,10 @@ public final class LimitChanges {
         }
     }
 
-    /** Makes a change, which lists what undoes it, and waits until each ledger is within it. */
+    /**
+     * Makes a change, and waits until each ledger is within the new limit. The change adds its undo actions to the
+     * list.
+     */
     private void change(
             Account account,
             String what,

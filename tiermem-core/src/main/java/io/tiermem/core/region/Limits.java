@@ -21,8 +21,9 @@ import org.slf4j.LoggerFactory;
 /**
  * Checks what the budgets and quotas allow, and says why not.
  *
- * <p>Some pages can never be taken back: those in scratch, and those whose only home is a frame. For both, the same rule
- * is checked whenever anything changes: the larger of each tenant's holding and its guarantee, summed, fits the budget.
+ * <p>Some pages can never be taken back: those in scratch, and those whose only home is a frame. For both, the same
+ * rule is checked whenever anything changes: the larger of each tenant's holding and its guarantee, summed, fits the
+ * budget.
  */
 public final class Limits {
     private final Monitor monitor;
@@ -98,7 +99,7 @@ public final class Limits {
                 host.placement.capacity() - accounts.sum(Account::committed));
     }
 
-    /** Throws unless that leaves room for some pages. */
+    /** Throws if some pages are more than {@link #uncommittedPages} allows. */
     public void requireUncommitted(Account account, long pages, String what) {
         long room = uncommittedPages(account);
         if (pages > room) {
@@ -106,7 +107,10 @@ public final class Limits {
         }
     }
 
-    /** Throws if a tenant is closed, if a range's region is not usable, or if the pages could never be resident together. */
+    /**
+     * Throws if a tenant is closed, if a range's region is not usable, or if the pages could never be resident
+     * together.
+     */
     public void requireLeasable(Pager pager, Account account, List<PageRange> ranges, long pages, String what) {
         accounts.requireOpen(account);
         ranges.forEach(range -> range.region.requireUsable());

@@ -60,7 +60,9 @@ public final class Regions {
                 () -> tryAllocate(account, name, byteSize, preferred, lifelong, inScratch));
     }
 
-    /** Makes a region for a KV cache, which would rather evict than spill, and takes nothing back for it. */
+    /**
+     * Makes a region for a KV cache. It has no home on scratch, and no other cache or allocator has to shrink for it.
+     */
     public RegionState allocateSlab(Account account, long byteSize) {
         return tryAllocate(account, "a KV cache", byteSize, Tier.DRAM, false, false);
     }
@@ -94,7 +96,9 @@ public final class Regions {
         }
     }
 
-    /** Reserves a region's home and enters it in the table. If either fails, it gives back the home and the addresses. */
+    /**
+     * Reserves a region's home and enters it in the table. If either fails, it gives back the home and the addresses.
+     */
     private RegionState add(Account account, String name, Space space, Supplier<Traits> reserveHome) {
         Traits traits = null;
         try {

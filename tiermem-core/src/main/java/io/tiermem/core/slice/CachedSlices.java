@@ -33,7 +33,7 @@ import java.util.function.Supplier;
 public final class CachedSlices implements SliceCache {
     private static final int PAGES_PER_SLAB = 256;
 
-    /** Hints keep at most one in this many bytes of the budget. */
+    /** Hints keep at most the budget divided by this. */
     private static final int HINT_SHARE = 4;
 
     private final Platform platform;

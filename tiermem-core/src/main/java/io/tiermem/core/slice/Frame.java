@@ -6,7 +6,7 @@ import io.tiermem.core.page.PageRange;
 import io.tiermem.core.slice.policy.Usage;
 import org.jspecify.annotations.Nullable;
 
-/** One slice's stay in a part of a slab. When another slice takes that memory, it gets a new frame. */
+/** The part of a slab that holds one slice. When another slice takes that memory, it gets a new frame. */
 final class Frame extends Block<SliceKey> {
     final SliceKey slice;
     final Usage usage;

@@ -48,7 +48,9 @@ final class Slabs {
         return freeBySize.isEmpty() ? 0 : freeBySize.last().size;
     }
 
-    /** Returns an aligned position in the smallest free extent with room. The caller has made sure that there is one. */
+    /**
+     * Returns an aligned position in the smallest free extent with room. The caller has made sure that there is one.
+     */
     long find(long byteSize, long alignment) {
         Extent best = smallest(byteSize);
         if (FrameSizes.roundUp(best.start, alignment) + byteSize > best.start + best.size) {

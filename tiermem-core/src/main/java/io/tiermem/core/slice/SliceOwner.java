@@ -8,7 +8,8 @@ import java.util.function.LongConsumer;
 /** What a slice cache needs from its owner, the runtime or a tenant. */
 public interface SliceOwner {
     /**
-     * Makes a region that takes no memory until its pages are leased, and whose bytes may be written under any lease.
+     * Makes a region that takes no memory until its pages are leased. The cache may write to its pages under a read
+     * lease.
      *
      * @param onDiscard hears the index of each page that has lost its bytes; it runs under the runtime's lock
      */

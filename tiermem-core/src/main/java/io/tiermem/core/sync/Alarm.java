@@ -10,7 +10,7 @@ public final class Alarm {
     private final Platform platform;
     private final Runnable action;
 
-    /** Completing it calls off the platform's timer. It is null while the alarm is not set. */
+    /** Stands for the current setting, or is null. Completing this future cancels the platform's timer. */
     private @Nullable CompletableFuture<Void> setting;
 
     Alarm(Monitor monitor, Platform platform, Runnable action) {

@@ -12,11 +12,11 @@ import java.util.function.BooleanSupplier;
 import java.util.function.Supplier;
 
 /**
- * A lock, and a step that runs under it after every change. The step only keeps books and decides what is to be done.
+ * A lock, and a step that runs under it after every change. The step only updates state and decides what is to be done.
  * Whatever needs a system call, such as starting a job or waking a thread, goes through {@link #afterUnlock}.
  *
  * <p>A thread that must not wait calls {@link #requestStep}, which runs the step if the lock is free and otherwise
- * leaves it to the holder. A holder that keeps getting such requests passes them on to another thread.
+ * leaves it to the holder. No thread runs more than two steps in a row; a further one goes to a new thread.
  */
 public final class Monitor {
     private static final int MOST_STEPS_IN_A_ROW = 2;
@@ -92,7 +92,9 @@ public final class Monitor {
         });
     }
 
-    /** Runs code under the lock that gives the step nothing to do, and returns its result. */
+    /**
+     * Runs code under the lock and returns its result. No step is asked for, so the code must not make work for one.
+     */
     public <T> T read(Supplier<T> query) {
         Holder holder = HOLDER.get();
         lock.lock();

@@ -43,12 +43,12 @@ public final class TransferQueue<T> {
         lane(urgency).waiting.add(batch);
     }
 
-    /** Queues an item that continues work whose turn has come. */
+    /** Queues an item at the front, as when it has already waited for an eviction to free its frame. */
     public void addFirst(Urgency urgency, T item) {
         lane(urgency).waiting.addFirst(item);
     }
 
-    /** Makes a demand of an item that waits in the background, and returns whether it was waiting there. */
+    /** Moves an item from the background to the demand queue, and returns false if it was not waiting there. */
     public boolean promote(T item) {
         boolean found = lane(Urgency.BACKGROUND).waiting.remove(item);
         if (found) {

@@ -10,7 +10,7 @@ import org.jspecify.annotations.Nullable;
 
 /** A queue of batches that take turns, an item each, so that a large batch does not hold up a small one. */
 final class Turns<T> {
-    /** Unlike a set, it keeps its hash code as its items change. */
+    /** Wraps a set so that it can be a hash key: the set's own hash code would change with its items. */
     private static final class Batch<T> {
         final SequencedSet<T> items = new LinkedHashSet<>();
     }

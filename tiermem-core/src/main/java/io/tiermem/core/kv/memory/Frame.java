@@ -14,7 +14,7 @@ import org.jspecify.annotations.Nullable;
  * (a key). Its bytes never change while it is cached or shared.
  */
 public final class Frame extends Block<BlockKey> {
-    /** Whose bytes it holds, where that is no tenant's tag. */
+    /** What a frame holds if it is not a known tenant's bytes: only zeros, or bytes that may be anyone's. */
     enum Stain {
         NONE,
         UNKNOWN
@@ -72,7 +72,7 @@ public final class Frame extends Block<BlockKey> {
         return sequences > 0;
     }
 
-    /** Returns whether the sequence that has it in private has leased it for writing. */
+    /** Returns whether it has been leased for writing, or filled by a copy, since it became a private frame. */
     public boolean written() {
         return written;
     }

@@ -97,8 +97,8 @@ public final class FrameBytes {
     }
 
     /**
-     * Gives private frames their memory now, and clears what another tenant left in them. With GPUs it takes every frame
-     * back from them, as one that is lost would fail the frame's next user. Call it without the lock.
+     * Gives private frames their memory now, and clears what another tenant left in them. With GPUs it takes every
+     * frame back from them, as one that is lost would fail the frame's next user. Call it without the lock.
      */
     public void clean(List<Frame> frames, long tenant) {
         boolean gpus = !platform.devices().isEmpty();

@@ -13,7 +13,10 @@ import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** Each tenant's blocks in any level, least recently used first, with when that was. The cache's lock guards it. */
+/**
+ * Lists each tenant's blocks, in memory or the folder, in the order of their last use, and keeps the time of that use.
+ * The cache's lock guards it.
+ */
 public final class Holdings {
     private static final class Held {
         long usedAt;

@@ -35,7 +35,7 @@ public final class Loads {
         return loads.size();
     }
 
-    /** Queues a hint into a new frame, for which there must be room. */
+    /** Takes a frame for a block, for which there must be room, and queues its load as a prefetch. */
     public BlockLoad add(BlockKey key, int depth, Source source) {
         var load = new BlockLoad(key, depth, memory.take(), source);
         loads.put(key, load);
@@ -64,7 +64,7 @@ public final class Loads {
                 .forEach(source -> source.reads().items(Urgency.BACKGROUND).forEach(this::abandon));
     }
 
-    /** Sees that no load of some blocks is cached or joined. */
+    /** Disowns the loads of blocks that were deleted: no request joins them, and what they read is not cached. */
     public void forget(Predicate<BlockKey> which) {
         for (BlockLoad load : List.copyOf(loads.values())) {
             if (which.test(load.key)) {

@@ -12,7 +12,9 @@ import java.util.Optional;
 import java.util.function.BiConsumer;
 import org.jspecify.annotations.Nullable;
 
-/** The level of the cache that is in memory: which frame holds which block, and which block makes way. Needs the lock. */
+/**
+ * The level of the cache that is in memory: which frame holds which block, and which block makes way. Needs the lock.
+ */
 public final class Memory {
     /** The most frames that it may have. */
     public final int capacity;
@@ -49,14 +51,17 @@ public final class Memory {
         return slabs.inUse() - table.idle();
     }
 
-    /** Counts the events that can let a waiting sequence in: a frame's last release, a new slab, a newly cached block. */
+    /**
+     * Counts the events that can let a waiting sequence in: a frame's last release, a new slab, a newly cached block.
+     */
     public long openings() {
         return openings + slabs.growths();
     }
 
     /**
-     * Returns whether {@link #take} can be called this often, with some idle frames set aside first. The cache grows
-     * before it evicts, so the answer is no while it is borrowing more frames.
+     * Returns whether {@link #take} can be called {@code count} times, after the caller has retained {@code setAside}
+     * idle frames. The cache grows before it evicts, so this may start to borrow more frames, and is false until that
+     * has ended.
      */
     public boolean canTake(int count, int setAside) {
         return count <= slabs.free() || (!slabs.grow(count) && slabs.free() + table.idle() - setAside >= count);

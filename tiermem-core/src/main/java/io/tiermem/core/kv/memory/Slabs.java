@@ -10,7 +10,10 @@ import org.jspecify.annotations.Nullable;
 
 /** Carves frames from slabs, which it borrows as they are needed, outside the cache's lock. */
 public final class Slabs {
-    /** Few enough slabs to spare the process's mappings, and enough to give memory back in steps. */
+    /**
+     * About how many slabs make up the limit. More would use up kernel mappings, and fewer would return memory in large
+     * steps.
+     */
     private static final int SLABS = 64;
 
     private static final long LARGEST_SLAB = 1L << 30;

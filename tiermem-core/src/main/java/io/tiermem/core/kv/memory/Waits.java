@@ -30,7 +30,7 @@ public final class Waits {
     }
 
     /**
-     * Waits for one event, without costing the cache anything meanwhile.
+     * Waits for one event. Unlike a condition, it is not tested again at each change.
      *
      * @param subscribe runs under the lock, and is given what to run when the event has happened
      * @return whether it happened in time
@@ -53,7 +53,7 @@ public final class Waits {
         return unlessInterrupted(monitor.await(Events.kvSignal(platform), condition, nanos));
     }
 
-    /** Waits for a condition, until some count has stood still for a while. */
+    /** Waits for a condition, and gives up once the {@code progress} count has not risen for {@code nanos}. */
     public boolean awaitProgress(BooleanSupplier condition, Supplier<Long> progress, long nanos) {
         for (long before = -1, now = monitor.read(progress); now > before; now = monitor.read(progress)) {
             if (await(condition, nanos)) {

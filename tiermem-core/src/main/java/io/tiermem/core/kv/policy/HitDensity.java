@@ -7,8 +7,8 @@ import java.util.TreeSet;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The default policy: evicts the block with the fewest expected hits per unit of time held, as far as the {@link LruLossBound}
- * allows; beyond that, only a block that LRU would not have kept either.
+ * The default policy: evicts the block with the fewest expected hits per unit of time held, as far as the
+ * {@link LruLossBound} allows; beyond that, only a block that LRU would not have kept either.
  *
  * <p>A block is a candidate while it is released and none of its children is, so tails go first. Candidates wait in one
  * queue per kind, and only the oldest of each kind is weighed. A parent is always stamped after its child, so the links

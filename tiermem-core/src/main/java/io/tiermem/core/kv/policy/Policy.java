@@ -4,8 +4,8 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Chooses which block leaves one level of the cache, memory or the folder. It is pure and deterministic, reads no clock,
- * and its history is bounded by a multiple of the capacity. Its caller holds a lock.
+ * Chooses which block leaves one level of the cache, memory or the folder. It is pure and deterministic, reads no
+ * clock, and its history is bounded by a multiple of the capacity. Its caller holds a lock.
  *
  * <p>A block is known by an id, 64 bits of its key. Two blocks with one id may confuse its choice, but never its books.
  *
@@ -27,8 +27,8 @@ public interface Policy<B> {
     void hold(Ticket ticket);
 
     /**
-     * Lets a block be chosen. One that no request has named since it was added, as after a restart or a prefetch, counts
-     * as just used. One that a request named while it was held has the place that the request gave it.
+     * Lets a block be chosen. One that no request has named since it was added, as after a restart or a prefetch,
+     * counts as just used. One that a request named while it was held has the place that the request gave it.
      */
     void release(Ticket ticket);
 

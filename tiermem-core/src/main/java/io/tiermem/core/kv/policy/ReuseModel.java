@@ -12,7 +12,7 @@ import java.util.Arrays;
 final class ReuseModel {
     private static final int BANDS = 64;
 
-    // The evidence, in requests, that moves a kind's scale, or its rate in one band, half way from the pool's.
+    // The evidence, in requests, that moves a kind's scale, or its rate in one band, half way from that of all kinds.
     private static final double SCALE_PRIOR = 0.5;
     private static final double BAND_PRIOR = 8;
 

@@ -13,7 +13,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * The blocks that wait to be written to the folder, oldest first. They are held in memory while the folder keeps up.
- * Once the backlog has been told to let go, they may be evicted unwritten, until the folder has caught up. Needs the lock.
+ * Once the backlog has been told to let go, they may be evicted unwritten, until the folder has caught up. Needs the
+ * lock.
  */
 final class Backlog {
     /** One block's write. */
@@ -79,7 +80,7 @@ final class Backlog {
         release(write);
     }
 
-    /** Ends a write that has left the queue, one way or the other. */
+    /** Notes that a write which has left the queue has succeeded, or has been given up. */
     void ended(Write write) {
         open.remove(write.order);
     }
@@ -111,7 +112,7 @@ final class Backlog {
         }
     }
 
-    /** Returns the place that the next write gets. */
+    /** Returns the place in the order of offers that the next write will get. */
     long mark() {
         return offers;
     }

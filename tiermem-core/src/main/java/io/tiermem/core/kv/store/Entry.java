@@ -6,8 +6,8 @@ import java.util.zip.CRC32C;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The record of one slot, as docs/kv-format.md lays it out. The block's checksum is here and not beside its bytes, which
- * catches a write that went to the wrong place or nowhere.
+ * The record of one slot, as docs/kv-format.md lays it out. The block's checksum is here and not beside its bytes,
+ * which catches a write that went to the wrong place or nowhere.
  *
  * @param usedAt milliseconds since 1970
  * @param depth the block's position in its chain

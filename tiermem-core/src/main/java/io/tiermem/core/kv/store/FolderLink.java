@@ -39,7 +39,10 @@ import org.jspecify.annotations.Nullable;
  * queues. Methods need the lock unless they wait.
  */
 public final class FolderLink implements Source {
-    /** A request that has ended, and the writes that the folder's policy should see first. */
+    /**
+     * The chain of a request that has ended. The folder's policy hears of it once the writes before {@code mark} have
+     * ended, so that the blocks are there to be ranked.
+     */
     private record Use(List<BlockKey> chain, long mark) {}
 
     private final Platform platform;
@@ -185,7 +188,10 @@ public final class FolderLink implements Source {
         }
     }
 
-    /** Queues a block's write. Of a chain that is longer than the quota, the start is what is worth keeping. */
+    /**
+     * Queues a block's write, unless the folder has it. Of a chain that is longer than the quota, only the start is
+     * written.
+     */
     public void offer(BlockKey key, Frame frame) {
         if (!slots.contains(key) && frame.depth() < files.capacity) {
             backlog.add(key, frame);
@@ -202,7 +208,9 @@ public final class FolderLink implements Source {
         }
     }
 
-    /** Removes a block on purpose. Call it before the block is removed from memory, so that it does not count as lost. */
+    /**
+     * Removes a block on purpose. Call it before the block is removed from memory, so that it does not count as lost.
+     */
     public void drop(BlockKey key) {
         Frame frame = memory.get(key);
         if (frame != null) {
@@ -260,7 +268,10 @@ public final class FolderLink implements Source {
         }
     }
 
-    /** Waits until the blocks that were dropped are erased, and those of a tenant that have other sizes. */
+    /**
+     * Waits until the dropped blocks are erased from the drive, along with a tenant's blocks in the files of other
+     * block sizes.
+     */
     public void erase(long tenant) {
         monitor.run(() -> losses.forgetAll(key -> key.tenant() == tenant));
         TierMemException failure = sync(
@@ -271,10 +282,10 @@ public final class FolderLink implements Source {
     }
 
     /**
-     * Waits for a condition, and then erases, stamps, does some work and makes it all durable. What becomes due after
-     * that is not waited for, so a busy cache cannot hold the caller up.
+     * Waits for a condition, and then erases the dropped slots, stores the times of use, does some work and syncs the
+     * files. What becomes due after that is not waited for, so a busy cache cannot hold the caller up.
      *
-     * @param condition is made under the lock, as the wait begins
+     * @param condition is asked for the condition under the lock, as the wait begins
      * @return why that failed, or null; if the folder stalls, it throws
      */
     private @Nullable TierMemException sync(Supplier<BooleanSupplier> condition, Runnable work) {
@@ -299,7 +310,9 @@ public final class FolderLink implements Source {
                 : new TierMemException(Reason.IO, String.valueOf(sync.failure.getMessage()), sync.failure);
     }
 
-    /** Closes the files, and if nothing is in flight cuts off the free slots at their end. Other transfers then fail. */
+    /**
+     * Closes the files, and if nothing is in flight cuts off the free slots at their end. Other transfers then fail.
+     */
     public void close() {
         int needed = monitor.get(() -> upkeep.stop(reads.running() == 0 && writes.idle()));
         try {

@@ -10,8 +10,8 @@ import java.util.function.Predicate;
 import java.util.stream.Collectors;
 
 /**
- * The committed blocks that should be in the folder and are not, and why. A flush reports them. A loss is forgotten once
- * the block has been written and synced after all, or would be gone anyway: because it was deleted, or because the
+ * The committed blocks that should be in the folder and are not, and why. A flush reports them. A loss is forgotten
+ * once the block has been written and synced after all, or would be gone anyway: because it was deleted, or because the
  * folder has since taken as many blocks as its quota holds. Needs the lock.
  */
 final class Losses {

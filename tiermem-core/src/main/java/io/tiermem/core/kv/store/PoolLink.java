@@ -33,9 +33,9 @@ import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A cache's use of its pool. After a failure or a missed deadline the pool is down: requests leave it alone, and a probe
- * in the background brings it up again, after a rest that doubles while the trouble goes on. Blocks that wait to be
- * published hold no memory, and are forgotten if they are evicted first. Methods need the lock unless they wait.
+ * A cache's use of its pool. After a failure or a missed deadline the pool is down: requests leave it alone, and a
+ * probe in the background brings it up again, after a rest that doubles while the trouble goes on. Blocks that wait to
+ * be published hold no memory, and are forgotten if they are evicted first. Methods need the lock unless they wait.
  */
 public final class PoolLink implements Source {
 
@@ -53,7 +53,7 @@ public final class PoolLink implements Source {
     private final @Nullable Duration lifetime;
     private final int window;
 
-    /** Only reads wait in it. The windows, and not its slots, limit what is in flight. */
+    /** Only reads queue here. It has no limit of slots, since {@link #window} limits what is in flight. */
     private final TransferQueue<BlockLoad> transfers;
 
     /** The blocks to publish, each with its number in the order of offers. */
@@ -193,7 +193,9 @@ public final class PoolLink implements Source {
                 });
     }
 
-    /** Queues a block's write. The end of a chain that is longer than the pool would evict its start. */
+    /**
+     * Queues a block's write. The end of a chain that is longer than the pool is left out, as it would evict the start.
+     */
     public void offer(Frame frame) {
         if (frame.pooledOn() != connection && frame.depth() < pool.longestChain()) {
             queue.putIfAbsent(frame, offers++);
@@ -201,8 +203,9 @@ public final class PoolLink implements Source {
     }
 
     /**
-     * Publishes a prefix again from the first block that the pool has lost. A pool does not see the hits in this process,
-     * so it evicts the most popular blocks like any others. While a few such checks are under way, more are skipped.
+     * Publishes a prefix again from the first block that the pool has lost. A pool does not see the hits in this
+     * process, so it evicts the most popular blocks like any others. While a few such checks are under way, more are
+     * skipped.
      */
     public void restore(List<Frame> prefix) {
         if (!up || checking.size() >= CHECKS) {
@@ -230,7 +233,10 @@ public final class PoolLink implements Source {
         });
     }
 
-    /** Writes pin their frames until a paused server's timeout, so they get a small part of the memory. */
+    /**
+     * Starts writes. A paused server keeps their frames pinned until it times out, so they get only a small part of the
+     * memory.
+     */
     public void step() {
         while (up && !queue.isEmpty() && writing.size() < Math.clamp(memory.capacity / 8, 1, window)) {
             var next = queue.pollFirstEntry();

@@ -11,9 +11,10 @@ import java.util.Comparator;
 import java.util.List;
 
 /**
- * What a folder holds, once it is within its quota. Only the index is read; a block's bytes are checked when it is used.
+ * What a folder holds, once it is within its quota. Only the index is read; a block's bytes are checked when it is
+ * used.
  *
- * @param blocks the least worth keeping first; a crash may have left some twice
+ * @param blocks the blocks, starting with the least worth keeping; a crash may have left some in two slots
  * @param needsErase the slots to erase
  */
 record Recovery(List<Found> blocks, BitSet free, BitSet needsErase) {

@@ -17,8 +17,8 @@ import org.jspecify.annotations.Nullable;
 /**
  * The level of the cache that is in the folder: which slot holds which block. Needs the lock.
  *
- * <p>A slot is free, holds a block, or needs erasing: it may hold something, and must be erased or written over.
- * One that a transfer is using is not evicted, and if its block is dropped it is erased only when the transfer has ended.
+ * <p>A slot is free, holds a block, or needs erasing: it may hold something, and must be erased or written over. One
+ * that a transfer is using is not evicted, and if its block is dropped it is erased only when the transfer has ended.
  */
 final class Slots {
     /** A block's place in the folder. */
@@ -64,7 +64,10 @@ final class Slots {
         return freeCount;
     }
 
-    /** Returns a test of whether each block that is gone by now is written over, or in a slot that needs erasing. */
+    /**
+     * Returns a test that holds once no transfer is using a slot that may hold a block which is gone by now. Each such
+     * block has then been written over, or its slot is listed for erasing.
+     */
     BooleanSupplier settled() {
         List<Slot> waitedFor = new ArrayList<>(unsettled);
         return () -> {
@@ -119,7 +122,10 @@ final class Slots {
         }
     }
 
-    /** Returns a slot to write a block to, in use, or null if there is none for now. */
+    /**
+     * Returns a slot to write a block to, marked as in use, or null if there is none for now. It prefers a free slot,
+     * then one that needs erasing if {@code mayOverwrite}, and then evicts.
+     */
     @Nullable
     Slot claim(BlockKey key, boolean mayOverwrite, Consumer<Slot> onEviction) {
         int number = nextFree();

@@ -40,7 +40,10 @@ final class Upkeep {
     private static final int BATCH = 64;
     private static final int ATTEMPTS = 3;
 
-    /** A caller's wish that, once a condition holds, some work and all upkeep that is due be made durable. */
+    /**
+     * A caller's request for a sync. Once its condition holds, its work and all due upkeep run, and the files are
+     * synced.
+     */
     static final class Sync {
         final BooleanSupplier condition;
         final Runnable work;
@@ -237,7 +240,10 @@ final class Upkeep {
         }
     }
 
-    /** Erases and stamps up to a number of slots each, and serves some callers with one sync. */
+    /**
+     * Starts a job that erases up to {@code most} slots and stores as many times of use. If any syncs are due, it then
+     * syncs the files once for all of them.
+     */
     private void tidy(int most, List<Sync> due) {
         int[] toErase = slots.needsErase.stream().limit(most).toArray();
         Arrays.stream(toErase).forEach(slots.needsErase::clear);
@@ -311,7 +317,7 @@ final class Upkeep {
         }));
     }
 
-    /** Takes up a caller's wish. Until {@link #endWait} the folder does not rest. */
+    /** Queues a sync. Until {@link #endWait} the folder keeps writing, even after failures. */
     void beginWait(Sync sync) {
         waiters++;
         fruitlessJobs = 0;

@@ -78,7 +78,9 @@ final class WriteBehind {
         return blocksInFlight == 0;
     }
 
-    /** Starts what writes it can, up to a number of blocks in flight. {@code reading} says that reads are using slots. */
+    /**
+     * Starts what writes it can, up to a number of blocks in flight. {@code reading} says that reads are using slots.
+     */
     void step(int window, boolean reading) {
         for (Write next = backlog.peek();
                 next != null && blocksInFlight < window && upkeep.ready();
@@ -107,7 +109,7 @@ final class WriteBehind {
             return true;
         }
         boolean roomIsComing = upkeep.makeRoom();
-        // A deletion that is waiting must find each dropped slot either still to be erased, or written over.
+        // While a deletion waits, dropped slots must be erased. A write to one could still be in flight when it returns.
         boolean mayOverwrite = !upkeep.awaited();
         if (slots.free() == 0 && roomIsComing && (!mayOverwrite || slots.needsErase.isEmpty())) {
             return false;

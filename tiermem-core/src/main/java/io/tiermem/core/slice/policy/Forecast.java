@@ -25,7 +25,9 @@ public final class Forecast {
     /** The likeness of rounds is judged on the last few sets. */
     private static final double ECHO_HALF_LIFE_IN_ROUNDS = 0.25;
 
-    /** The slowest frequency halves when the cache's contents could have been asked for this often, or after 64 rounds. */
+    /**
+     * The slowest frequency halves when the cache's contents could have been asked for this often, or after 64 rounds.
+     */
     private static final int FREQUENCY_HALF_LIFE_IN_TURNOVERS = 16;
 
     private static final int USES_IN_MIX = 4096;
