@@ -76,4 +76,16 @@ class ArchitectureTest {
                 .resideInAPackage("io.tiermem.shim..")
                 .check(CLASSES);
     }
+
+    /** They run under a lock, and have no way to put anything off until it is free. */
+    @Test
+    void policiesDoNotLog() {
+        noClasses()
+                .that()
+                .resideInAPackage("..policy")
+                .should()
+                .dependOnClassesThat()
+                .resideInAPackage("org.slf4j..")
+                .check(CLASSES);
+    }
 }

@@ -1,5 +1,6 @@
 package io.tiermem.core.kv;
 
+import io.tiermem.core.sync.Monitor;
 import io.tiermem.api.KvCache;
 import io.tiermem.api.Side;
 import io.tiermem.api.Sizes;
@@ -89,7 +90,9 @@ public final class KvBuilder implements KvCache.Builder {
 
     @Override
     public KvBuilder eviction(Supplier<? extends EvictionPolicy> policy) {
-        policies = _ -> new UserPolicy(policy.get());
+        policies = _ -> new UserPolicy(
+                policy.get(),
+                warning -> Monitor.afterUnlock(() -> LoggerFactory.getLogger("io.tiermem").warn(warning)));
         return this;
     }
 

@@ -6,21 +6,24 @@ import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Objects;
 import java.util.SequencedSet;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
-import org.slf4j.LoggerFactory;
 
 /** Lets a user's {@link EvictionPolicy} order a level, and keeps its mistakes from doing harm. */
 public final class UserPolicy implements Policy<BlockKey> {
     private record KeyTicket(BlockKey key) implements Ticket {}
 
     private final EvictionPolicy policy;
+    private final Consumer<String> onFirstMistake;
 
     /** The blocks that may be evicted, the one that has been idle longest first. */
     private final SequencedSet<BlockKey> released = new LinkedHashSet<>();
 
     private boolean warned;
 
-    public UserPolicy(EvictionPolicy policy) {
+    /** {@code onFirstMistake} gets a warning for the user, under the cache's lock. */
+    public UserPolicy(EvictionPolicy policy, Consumer<String> onFirstMistake) {
+        this.onFirstMistake = onFirstMistake;
         this.policy = Objects.requireNonNull(policy, "The supplier of eviction policies gave null");
     }
 
@@ -87,8 +90,8 @@ public final class UserPolicy implements Policy<BlockKey> {
     private void warn(String mistake) {
         if (!warned) {
             warned = true;
-            LoggerFactory.getLogger("io.tiermem")
-                    .warn("The eviction policy {} failed, which costs hits only: {}", policy, mistake);
+            onFirstMistake.accept(
+                    "The eviction policy " + policy.getClass().getName() + " failed, which costs hits only: " + mistake);
         }
     }
 }
