@@ -217,7 +217,7 @@ public final class Scheduler {
     }
 
     /**
-     * Returns whether a plan counts as idle: other plans have made two passes since its last step, or other leases have
+     * Returns whether a plan counts as idle: other plans have made over two passes since its last step, or other leases have
      * missed while it stood still.
      */
     private boolean rests(Loop loop, long now) {
