@@ -203,6 +203,7 @@ class KvFlushTest {
         KvCache cache = cache(8).build();
         serveTopics(cache, 0, 2, 0);
         cache.flush();
+        cache.open(KvEngine.MODEL, new int[0], 16).close(); // Now only the folder has those blocks.
         try (KvSequence sequence = cache.open(KvEngine.MODEL.withTenant("other"), new int[] {1}, 1)) {
             sequence.append(1);
             memory.lease(sequence.blocks()).close();
