@@ -4,13 +4,13 @@ import static io.tiermem.LeaseTest.assertFails;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.tiermem.api.spi.Folder;
-import io.tiermem.api.Tier;
 import io.tiermem.api.KvCache;
 import io.tiermem.api.KvSequence;
+import io.tiermem.api.Tier;
 import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
 import io.tiermem.api.TieredMemory;
+import io.tiermem.api.spi.Folder;
 import io.tiermem.api.spi.Machine;
 import io.tiermem.sim.EmulatedMachine;
 import io.tiermem.sim.Profile;

@@ -44,6 +44,7 @@ final class AdmissionQueue {
     private final WaitQueue<Waiter> growing;
     /** Requests for new sequences. */
     private final WaitQueue<Waiter> opening;
+
     private final Alarm retry;
     private long arrivals;
 

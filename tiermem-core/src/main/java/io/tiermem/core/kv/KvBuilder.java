@@ -1,6 +1,5 @@
 package io.tiermem.core.kv;
 
-import io.tiermem.core.sync.Monitor;
 import io.tiermem.api.KvCache;
 import io.tiermem.api.Side;
 import io.tiermem.api.Sizes;
@@ -14,6 +13,7 @@ import io.tiermem.api.spi.Platform;
 import io.tiermem.core.kv.policy.Policy;
 import io.tiermem.core.kv.policy.UserPolicy;
 import io.tiermem.core.kv.store.BlockFiles;
+import io.tiermem.core.sync.Monitor;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Locale;
@@ -92,7 +92,8 @@ public final class KvBuilder implements KvCache.Builder {
     public KvBuilder eviction(Supplier<? extends EvictionPolicy> policy) {
         policies = _ -> new UserPolicy(
                 policy.get(),
-                warning -> Monitor.afterUnlock(() -> LoggerFactory.getLogger("io.tiermem").warn(warning)));
+                warning -> Monitor.afterUnlock(
+                        () -> LoggerFactory.getLogger("io.tiermem").warn(warning)));
         return this;
     }
 

@@ -90,8 +90,8 @@ public final class UserPolicy implements Policy<BlockKey> {
     private void warn(String mistake) {
         if (!warned) {
             warned = true;
-            onFirstMistake.accept(
-                    "The eviction policy " + policy.getClass().getName() + " failed, which costs hits only: " + mistake);
+            onFirstMistake.accept("The eviction policy " + policy.getClass().getName()
+                    + " failed, which costs hits only: " + mistake);
         }
     }
 }

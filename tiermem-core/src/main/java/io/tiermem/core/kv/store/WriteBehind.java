@@ -18,7 +18,6 @@ import io.tiermem.core.transfer.TransferQueue;
 import io.tiermem.core.transfer.Urgency;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 
 /**
@@ -109,7 +108,8 @@ final class WriteBehind {
             return true;
         }
         boolean roomIsComing = upkeep.makeRoom();
-        // While a deletion waits, dropped slots must be erased. A write to one could still be in flight when it returns.
+        // While a deletion waits, dropped slots must be erased. A write to one could still be in flight when it
+        // returns.
         boolean mayOverwrite = !upkeep.awaited();
         if (slots.free() == 0 && roomIsComing && (!mayOverwrite || slots.needsErase.isEmpty())) {
             return false;
