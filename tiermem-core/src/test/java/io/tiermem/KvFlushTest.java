@@ -213,4 +213,18 @@ class KvFlushTest {
         serve(cache, 2, 0);
         cache.flush();
     }
+
+    @Test
+    void aShortTimeoutShedsWritesAndFailsNoRequest() {
+        start(1e6);
+        memory.close();
+        memory = TierMem.builder()
+                .backend(faults)
+                .dram("64MiB")
+                .timeout(Duration.ofMillis(10))
+                .build();
+        KvCache cache = cache(1000).build();
+        serveTopics(cache, 0, 10, 0);
+        assertThat(cache.stats().shedWrites()).isPositive();
+    }
 }

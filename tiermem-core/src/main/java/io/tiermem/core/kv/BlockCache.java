@@ -113,7 +113,8 @@ final class BlockCache implements KvCache {
         long writePatience = settings.deadline.compareTo(KvBuilder.DEFAULT_DEADLINE) > 0
                 ? Math.min(waits.deadlineNanos, timeoutNanos / 2)
                 : 0;
-        WriteWaits writeWaits = folder == null ? null : new WriteWaits(platform, monitor, folder, writePatience);
+        WriteWaits writeWaits =
+                folder == null ? null : new WriteWaits(platform, monitor, folder, writePatience, timeoutNanos);
         admission = new AdmissionQueue(platform, monitor, waits, keys, slabs, memory, loads, writeWaits);
         expiry = monitor.alarm(this::expire);
         expiryCheckNanos =

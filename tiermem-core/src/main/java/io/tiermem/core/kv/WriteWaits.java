@@ -24,17 +24,22 @@ final class WriteWaits {
     /** How long each request may wait, or 0 if all share the allowance. */
     private final long patienceNanos;
 
+    /** No request may time out for the folder, so the allowance stays well below the timeout. */
+    private final long mostAllowanceNanos;
+
     /** It is set while requests are waiting for the folder. */
     private final Alarm shed;
 
-    private long allowanceNanos = FIRST_ALLOWANCE;
+    private long allowanceNanos;
     private long settledAt;
     private boolean waiting;
 
-    WriteWaits(Platform platform, Monitor monitor, FolderLink folder, long patienceNanos) {
+    WriteWaits(Platform platform, Monitor monitor, FolderLink folder, long patienceNanos, long timeoutNanos) {
         this.platform = platform;
         this.folder = folder;
         this.patienceNanos = patienceNanos;
+        mostAllowanceNanos = Math.min(MOST_ALLOWANCE, timeoutNanos / 4);
+        allowanceNanos = Math.min(FIRST_ALLOWANCE, mostAllowanceNanos);
         shed = monitor.alarm(folder::letGo);
         settledAt = platform.nanoTime();
     }
@@ -47,7 +52,8 @@ final class WriteWaits {
         }
         long elapsed = platform.nanoTime() - settledAt;
         settledAt += elapsed;
-        allowanceNanos = Math.min(MOST_ALLOWANCE, allowanceNanos + elapsed / SHARE_OF_TIME - (waiting ? elapsed : 0));
+        allowanceNanos =
+                Math.min(mostAllowanceNanos, allowanceNanos + elapsed / SHARE_OF_TIME - (waiting ? elapsed : 0));
         waiting = now;
         if (waiting) {
             shed.set(patienceNanos > 0 ? patienceNanos : Math.max(0, allowanceNanos));

@@ -117,6 +117,11 @@ final class Backlog {
         return offers;
     }
 
+    /** Returns the place of the oldest write that has not ended. It only rises. */
+    long oldestOpen() {
+        return open.isEmpty() ? offers : open.first();
+    }
+
     boolean endedBefore(long mark) {
         return open.isEmpty() || open.first() >= mark;
     }

@@ -45,6 +45,9 @@ public final class FolderLink implements Source {
      */
     private record Use(List<BlockKey> chain, long mark) {}
 
+    /** While a write stalls, at most this many ended requests wait for it before the policy hears of them. */
+    private static final int MOST_USES = 4096;
+
     private final Platform platform;
     private final Monitor monitor;
     private final Waits waits;
@@ -236,7 +239,8 @@ public final class FolderLink implements Source {
 
     public void step() {
         writes.step(window, reads.running() > 0);
-        while (!uses.isEmpty() && (!backlog.holding() || backlog.endedBefore(uses.element().mark))) {
+        while (!uses.isEmpty()
+                && (!backlog.holding() || uses.size() > MOST_USES || backlog.endedBefore(uses.element().mark))) {
             List<BlockKey> chain = uses.remove().chain;
             slots.request(chain);
             upkeep.used(chain);
@@ -253,8 +257,10 @@ public final class FolderLink implements Source {
             losses.keys().forEach(this::offerAgain);
             return backlog.mark();
         });
-        TierMemException failure =
-                sync(() -> () -> backlog.endedBefore(mark) && (uses.isEmpty() || uses.element().mark > mark), () -> {});
+        TierMemException failure = sync(
+                mark,
+                () -> () -> backlog.endedBefore(mark) && (uses.isEmpty() || uses.element().mark > mark),
+                () -> {});
         monitor.run(() -> losses.requireNoneBefore(mark));
         if (failure != null) {
             throw failure;
@@ -275,7 +281,7 @@ public final class FolderLink implements Source {
     public void erase(long tenant) {
         monitor.run(() -> losses.forgetAll(key -> key.tenant() == tenant));
         TierMemException failure = sync(
-                slots::settled, () -> files.eraseOthers(entry -> entry.key().tenant() == tenant));
+                0, slots::settled, () -> files.eraseOthers(entry -> entry.key().tenant() == tenant));
         if (failure != null) {
             throw failure;
         }
@@ -285,17 +291,19 @@ public final class FolderLink implements Source {
      * Waits for a condition, and then erases the dropped slots, stores the times of use, does some work and syncs the
      * files. What becomes due after that is not waited for, so a busy cache cannot hold the caller up.
      *
+     * @param mark the writes before this place are waited for; while one of them hangs, later ones are no progress
      * @param condition is asked for the condition under the lock, as the wait begins
      * @return why that failed, or null; if the folder stalls, it throws
      */
-    private @Nullable TierMemException sync(Supplier<BooleanSupplier> condition, Runnable work) {
+    private @Nullable TierMemException sync(long mark, Supplier<BooleanSupplier> condition, Runnable work) {
         Upkeep.Sync sync = monitor.get(() -> {
             var wish = new Upkeep.Sync(condition.get(), work);
             upkeep.beginWait(wish);
             return wish;
         });
+        Supplier<Long> progress = () -> backlog.endedBefore(mark) ? mark + upkeep.progress() : backlog.oldestOpen();
         try {
-            if (!waits.awaitProgress(() -> !upkeep.running() || sync.done, upkeep::progress, waits.timeoutNanos)
+            if (!waits.awaitProgress(() -> !upkeep.running() || sync.done, progress, waits.timeoutNanos)
                     || !monitor.read(() -> sync.done)) {
                 throw new TierMemException(
                         Reason.TIMEOUT,

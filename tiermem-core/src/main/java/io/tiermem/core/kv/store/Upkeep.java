@@ -280,6 +280,8 @@ final class Upkeep {
             stamps.keySet().forEach(slots::leave);
             fruitlessJobs = why == null || erased.get() > 0 ? 0 : fruitlessJobs + 1;
             if (why != null) {
+                // A failed write may have spoiled a record, so the next sync must write all of these again.
+                stamps.keySet().forEach(slot -> unstamped.add(slot.key));
                 failed("could not update its folder", why);
             }
             if (synced.get()) {
