@@ -99,6 +99,11 @@ class SimulationTest {
                         "kv/store/FolderLink.java",
                         "losses.add(write.key, write.order, why);",
                         ""),
+                new Bug(
+                        "a spoiled record is not written again",
+                        "kv/store/Upkeep.java",
+                        "stamps.keySet().forEach(slot -> unstamped.add(slot.key));",
+                        ""),
                 new Bug("a deletion spares the pool", "kv/BlockCache.java", "pool.delete(tag);", ""));
     }
 

@@ -7,12 +7,15 @@ import io.tiermem.api.KvCache;
 import io.tiermem.api.KvIdentity;
 import io.tiermem.api.KvSequence;
 import io.tiermem.api.Tenant;
+import io.tiermem.api.Tier;
 import io.tiermem.api.TierMemException;
+import io.tiermem.sim.Fault;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.SplittableRandom;
 import java.util.function.Consumer;
+import java.util.stream.IntStream;
 
 /**
  * Checks that a flush tells the truth. Under faults, a cache commits more blocks than its memory holds into a folder
@@ -20,7 +23,7 @@ import java.util.function.Consumer;
  */
 final class Durability {
     private static final KvIdentity IDENTITY = KvIdentity.of("weights", "durable");
-    private static final int BLOCKS = 3;
+    private static final int BLOCKS = 2;
     private static final int REQUESTS = 12;
 
     private final World world;
@@ -28,8 +31,8 @@ final class Durability {
     private final Consumer<Object> trace;
     private final Tenant owner;
 
-    /** How many requests a flush has confirmed. */
-    private int durable;
+    /** Whether the flush after the last request returned. */
+    private boolean confirmed;
 
     Durability(World world, SplittableRandom random, Consumer<Object> trace) {
         this.world = world;
@@ -40,7 +43,7 @@ final class Durability {
 
     private KvCache build() {
         return owner.kvCache(1, PAGE / 4)
-                .memory(2 * PAGE + "B")
+                .memory(5 * PAGE + "B")
                 .folder(Path.of("durable"), 100 * PAGE + "B")
                 .deadline(Duration.ofMillis(1))
                 .build();
@@ -56,16 +59,28 @@ final class Durability {
         try (KvCache cache = build()) {
             for (int request = 0; request < REQUESTS; request++) {
                 trace.accept("commit request " + request);
+                troubleTheDrive();
                 try (KvSequence sequence = cache.open(IDENTITY, prompt(request), BLOCKS)) {
                     sequence.append(prompt(request));
                     owner.lease(sequence.blocks()).close();
                     sequence.commit();
                 }
-                if (random.nextInt(4) == 0 && flushes(cache)) {
-                    durable = request + 1;
-                    require(cache.stats().inFolder() == (long) durable * BLOCKS, "a flush returned with blocks lost");
+                boolean last = request == REQUESTS - 1;
+                if ((last || random.nextInt(4) == 0) && flushes(cache)) {
+                    confirmed = last;
+                    require(cache.stats().inFolder() == (request + 1L) * BLOCKS, "a flush returned with blocks lost");
                 }
             }
+        }
+    }
+
+    /** The world's own faults seldom last long enough to lose a block, so this adds bursts of them. */
+    private void troubleTheDrive() {
+        int kind = random.nextInt(12);
+        if (kind < 2) {
+            world.faulty = true;
+            Fault fault = kind == 0 ? Fault.error(Tier.NVME) : Fault.stall(Tier.NVME, Duration.ofMillis(2));
+            IntStream.range(0, 10).forEach(_ -> world.machine.inject(fault));
         }
     }
 
@@ -79,10 +94,10 @@ final class Durability {
         }
     }
 
-    /** Runs once the faults have stopped. A drive that corrupts what it has confirmed, or fills up later, may still cost blocks. */
+    /** Runs once the faults have stopped. A drive that corrupts what it has confirmed may still cost blocks. */
     void checkReopened() {
         try (KvCache cache = build()) {
-            for (int request = 0; request < durable && !world.corrupting && !world.filling; request++) {
+            for (int request = 0; request < REQUESTS && confirmed && !world.corrupting; request++) {
                 try (KvSequence sequence = cache.open(IDENTITY, prompt(request), BLOCKS)) {
                     require(sequence.length() == BLOCKS, "a flushed block is gone");
                 }

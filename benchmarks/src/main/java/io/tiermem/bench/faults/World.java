@@ -32,8 +32,6 @@ final class World {
     boolean faulty;
     /** Whether scratch may hold wrong bytes. */
     boolean corrupting;
-    /** Whether the drives may run out of space. */
-    boolean filling;
 
     /** The side that is gone, or -1. */
     int lostSide = -1;
@@ -88,11 +86,11 @@ final class World {
 
     /** Turns on a random subset of the faults, since some bugs show only while others stay away. */
     void startFaults(SplittableRandom random) {
-        Fault drivesFull = Fault.full(Tier.NVME);
+
         List<Fault> faults = new ArrayList<>();
         for (Tier tier : Tier.values()) {
             faults.add(Fault.error(tier));
-            faults.add(tier == Tier.NVME ? drivesFull : Fault.full(tier));
+            faults.add(Fault.full(tier));
             faults.add(Fault.stall(tier, Duration.ofNanos(1 + random.nextInt(8_000_000))));
             faults.add(Fault.throttle(tier, 0.001, Duration.ofMillis(1)));
         }
@@ -103,7 +101,6 @@ final class World {
         for (Fault fault : faults) {
             if (random.nextInt(3) == 0) {
                 machine.inject(fault, random.nextDouble(0.005, 0.15));
-                filling |= fault.equals(drivesFull);
             }
         }
         faulty = true;
