@@ -17,7 +17,7 @@ MESSAGES = [
 
 
 class Generation(jinja2.ext.Extension):
-    tags = {"generation"}
+    tags = frozenset({"generation"})
 
     def parse(self, parser):
         next(parser.stream)
@@ -29,18 +29,28 @@ class Generation(jinja2.ext.Extension):
 
 
 def tojson(value, ensure_ascii=False, indent=None, separators=None, sort_keys=False):
-    return json.dumps(value, ensure_ascii=ensure_ascii, indent=indent, separators=separators, sort_keys=sort_keys)
+    return json.dumps(
+        value,
+        ensure_ascii=ensure_ascii,
+        indent=indent,
+        separators=separators,
+        sort_keys=sort_keys,
+    )
 
 
 def result(source):
     environment = jinja2.sandbox.ImmutableSandboxedEnvironment(
-        trim_blocks=True, lstrip_blocks=True, extensions=[Generation, jinja2.ext.loopcontrols]
+        trim_blocks=True,
+        lstrip_blocks=True,
+        extensions=[Generation, jinja2.ext.loopcontrols],
     )
     environment.filters["tojson"] = tojson
     environment.globals["strftime_now"] = NOW.strftime
     try:
-        text = environment.from_string(source.replace("⏎", "\n")).render(messages=MESSAGES)
-    except Exception:
+        text = environment.from_string(source.replace("⏎", "\n")).render(
+            messages=MESSAGES
+        )
+    except Exception:  # noqa: BLE001 - A template may fail in any way.
         return "  fails"
     return "  «" + text.replace("\n", "⏎") + "»"
 
