@@ -20,6 +20,7 @@
     <module>tiermem-trace</module>
     <module>tiermem-jmh</module>
     <module>integrations/chat</module>
+    <module>integrations/inference</module>
     <module>integrations/model-files</module>
     <module>integrations/jlama</module>
     <module>integrations/llama</module>

@@ -45,6 +45,11 @@
       </dependency>
       <dependency>
         <groupId>io.tiermem</groupId>
+        <artifactId>tiermem-inference</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>io.tiermem</groupId>
         <artifactId>tiermem-llama</artifactId>
         <version>${project.version}</version>
       </dependency>

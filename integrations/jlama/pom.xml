@@ -27,6 +27,11 @@
     </dependency>
     <dependency>
       <groupId>io.tiermem</groupId>
+      <artifactId>tiermem-inference</artifactId>
+      <version>${project.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>io.tiermem</groupId>
       <artifactId>tiermem-chat</artifactId>
       <version>${project.version}</version>
     </dependency>

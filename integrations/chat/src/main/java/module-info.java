@@ -8,6 +8,7 @@ module io.tiermem.chat {
     exports io.tiermem.chat to
             io.tiermem.bench,
             io.tiermem.cli,
+            io.tiermem.inference,
             io.tiermem.jlama,
             io.tiermem.llama;
 }

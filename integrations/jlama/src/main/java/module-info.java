@@ -3,6 +3,7 @@ import org.jspecify.annotations.NullMarked;
 /** Runs Jlama models on tiermem. Start at {@link io.tiermem.jlama.JlamaModel}. */
 @NullMarked
 module io.tiermem.jlama {
+    requires transitive io.tiermem.inference;
     requires transitive io.tiermem.api;
     requires transitive jlama.core;
     requires com.fasterxml.jackson.databind;

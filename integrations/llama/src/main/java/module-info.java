@@ -3,6 +3,7 @@ import org.jspecify.annotations.NullMarked;
 /** Runs GGUF models on stock llama.cpp. Start at {@link io.tiermem.llama.LlamaModel}. */
 @NullMarked
 module io.tiermem.llama {
+    requires transitive io.tiermem.inference;
     requires transitive io.tiermem.core;
     requires io.tiermem.chat;
     requires io.tiermem.models;

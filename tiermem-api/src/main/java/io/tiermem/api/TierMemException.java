@@ -25,7 +25,9 @@ public final class TierMemException extends RuntimeException {
         /** Bytes that were read back do not match their checksum. */
         DAMAGED,
         /** This host lacks something that was asked for. */
-        UNAVAILABLE
+        UNAVAILABLE,
+        /** A queue is full. Trying again later may work. */
+        BUSY
     }
 
     /** What went wrong. */
