@@ -6,7 +6,9 @@ import io.tiermem.api.KvSequence;
 import io.tiermem.api.Lease;
 import io.tiermem.api.TieredMemory;
 import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.List;
 import java.util.SplittableRandom;
 import java.util.stream.IntStream;
 
@@ -79,6 +81,32 @@ record KvEngine(TieredMemory memory, KvCache cache, KvIdentity identity) impleme
         try (KvSequence sequence = open(prompt(topic, blocks))) {
             return sequence.length() / TOKENS;
         }
+    }
+
+    /** Streams a prompt into the cache from one block on, and returns the blocks that it was asked for. */
+    List<Integer> write(int topic, int first, int blocks) {
+        int[] tokens = prompt(topic, blocks);
+        List<Integer> filled = new ArrayList<>();
+        cache.write(identity, tokens, first, (index, block) -> {
+            filled.add(index);
+            block.copyFrom(bytes(tokens, index));
+        });
+        return filled;
+    }
+
+    /** Streams a prompt out of the cache from one block on, checks it, and returns where it ended. */
+    int read(int topic, int first, int blocks) {
+        int[] tokens = prompt(topic, blocks);
+        int[] next = {first};
+        int end = cache.read(identity, tokens, first, (index, block) -> {
+            if (index != next[0]++ || block.mismatch(bytes(tokens, index)) >= 0) {
+                throw new AssertionError("Wrong bytes or order in block " + index);
+            }
+        });
+        if (end != next[0]) {
+            throw new AssertionError("The read returned " + end + " and showed blocks up to " + next[0]);
+        }
+        return end;
     }
 
     @Override

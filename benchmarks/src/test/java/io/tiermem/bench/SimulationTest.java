@@ -97,7 +97,7 @@ class SimulationTest {
                 new Bug(
                         "a flush forgets a shed write",
                         "kv/store/FolderLink.java",
-                        "losses.add(write.key, write.order, why);",
+                        "losses.add(key, order, why);",
                         ""),
                 new Bug(
                         "a spoiled record is not written again",

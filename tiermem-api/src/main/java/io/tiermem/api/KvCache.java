@@ -2,6 +2,7 @@ package io.tiermem.api;
 
 import io.tiermem.api.extension.EvictionPolicy;
 import io.tiermem.api.extension.Pool;
+import java.lang.foreign.MemorySegment;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.function.Supplier;
@@ -71,6 +72,21 @@ public interface KvCache extends AutoCloseable {
         KvCache build();
     }
 
+    /**
+     * Copies the blocks of a {@link #read} or a {@link #write}. It runs on the caller's thread, in order. The copier of
+     * a write may call {@code read} if the cache holds two blocks or more; any other call for memory may time out.
+     */
+    @FunctionalInterface
+    interface BlockCopier {
+        /**
+         * Copies one block.
+         *
+         * @param index the block's position in the tokens, from 0
+         * @param block is valid only during this call and on this thread; a reader gets it read-only
+         */
+        void copy(int index, MemorySegment block);
+    }
+
     /** Returns the tokens in a block. */
     int blockTokens();
 
@@ -80,6 +96,9 @@ public interface KvCache extends AutoCloseable {
     /** Returns the most blocks that its memory holds, and so the most that open sequences may have together. */
     int capacity();
 
+    /** Returns the most bytes that it borrows from its owner's budget, padding included. */
+    long memoryBytes();
+
     /**
      * Opens a sequence that holds the longest cached prefix of some tokens, in whole blocks, and reserves room for the
      * rest. The prefix is in memory, and stays there until the sequence closes.
@@ -88,6 +107,29 @@ public interface KvCache extends AutoCloseable {
      * @throws TierMemException if that cannot fit, or other sequences hold the room until the runtime's timeout
      */
     KvSequence open(KvIdentity identity, int[] tokens, int maxTokens);
+
+    /**
+     * Shows the cached whole blocks of some tokens from block {@code first} on, in order, until the first miss. Only a
+     * few are held at a time, so there may be more than the memory holds. The deadline applies to each wait for the
+     * folder or the pool, and not to the whole. The blocks before {@code first} need not be cached.
+     *
+     * @return the index after the last block shown, which is {@code first} if there was none
+     * @throws TierMemException if sequences hold all the memory until the runtime's timeout
+     */
+    int read(KvIdentity identity, int[] tokens, int first, BlockCopier reader);
+
+    /**
+     * Caches the whole blocks of some tokens from block {@code first} on, under the keys that {@link #open} uses. The
+     * writer is called only for those that are neither in memory nor in the folder, and must fill each. If it throws,
+     * the blocks before that one stay cached.
+     *
+     * <p>If the blocks are more than the memory holds, this waits until the folder and the pool have them. One that
+     * stalls is given up after the deadline, and {@link #flush} reports the loss. Where not all can be kept, as without
+     * a folder or under a quota, the leading blocks are, and the writer is not called for the rest.
+     *
+     * @throws TierMemException if sequences hold all the memory until the runtime's timeout
+     */
+    void write(KvIdentity identity, int[] tokens, int first, BlockCopier writer);
 
     /** Hints that some tokens will be opened soon, as when a request is queued. A hint never waits and may be dropped. */
     void prefetch(KvIdentity identity, int[] tokens);

@@ -2,10 +2,10 @@ package io.tiermem.api;
 
 /** The counters of a {@link KvCache} at one moment, in blocks. Totals run from when it was built. */
 public interface KvStats {
-    /** Returns how many whole blocks {@link KvCache#open} was asked for. */
+    /** Returns how many whole blocks {@link KvCache#open} and {@link KvCache#read} were asked for. */
     long requested();
 
-    /** Returns how many of those it found, wherever. */
+    /** Returns how many of those they found, wherever. */
     long hits();
 
     /** Returns how many blocks were read from the folder. */

@@ -16,6 +16,9 @@ public interface Stats {
     /** Returns the bytes of a tier that leases pin. */
     long pinned(Tier tier);
 
+    /** Returns the bytes of a tier's budget that {@link Reservation}s set aside. They count as neither used nor pinned. */
+    long reserved(Tier tier);
+
     /** Returns the bytes that transfers have taken from a tier. */
     long bytesRead(Tier tier);
 

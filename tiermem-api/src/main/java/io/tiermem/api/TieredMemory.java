@@ -40,6 +40,15 @@ public interface TieredMemory extends Side, AutoCloseable {
      */
     Region allocate(long byteSize);
 
+    /**
+     * Sets a part of this DRAM budget aside for memory that the caller allocates itself, so that both together stay
+     * within the budget. Caches and plans make do with the rest.
+     *
+     * @param bytes may be 0
+     * @throws TierMemException as {@link Reservation#resize} does
+     */
+    Reservation reserve(long bytes);
+
     /** Makes an allocator for buffers and arenas. Its name appears in errors and leak reports. */
     Allocator allocator(String name);
 
@@ -71,14 +80,17 @@ public interface TieredMemory extends Side, AutoCloseable {
     /**
      * Changes the budget of a tier, and returns once the tier is within it. That of HBM is for each device.
      *
-     * @throws TierMemException if guarantees, allocations or pins need more; the budget is then as it was
+     * @throws TierMemException if guarantees, allocations, reservations or pins need more; the budget is then as it was
      */
     void resize(Tier tier, long bytes);
 
     /** Returns a snapshot of the counters. */
     Stats stats();
 
-    /** Closes every tenant, cache, allocator, plan and region, and logs the leases still open. Closing twice does nothing. */
+    /**
+     * Closes every tenant, cache, allocator, reservation, plan and region, and logs the leases still open. Closing twice
+     * does nothing.
+     */
     @Override
     void close();
 }

@@ -75,7 +75,9 @@ final class KvCaches {
         @Override
         public @Nullable PageRange borrow(long byteSize) {
             try {
-                return new PageRange(regions.allocateSlab(account, byteSize), 0, byteSize, Access.READ);
+                var slab = new PageRange(regions.allocateSlab(account, byteSize), 0, byteSize, Access.READ);
+                monitor.run(() -> account.noteSlab(slab.endPage));
+                return slab;
             } catch (TierMemException | IllegalStateException _) {
                 return null;
             }
@@ -84,6 +86,7 @@ final class KvCaches {
         @Override
         public void giveBack(PageRange slab) {
             regions.close(slab.region, true);
+            monitor.run(() -> account.noteSlab(-slab.endPage));
         }
 
         @Override

@@ -5,6 +5,7 @@ import io.tiermem.api.Device;
 import io.tiermem.api.KvCache;
 import io.tiermem.api.Range;
 import io.tiermem.api.Region;
+import io.tiermem.api.Reservation;
 import io.tiermem.api.SliceCache;
 import io.tiermem.api.Stats;
 import io.tiermem.api.TieredMemory;
@@ -53,6 +54,11 @@ abstract class Owner extends SideView implements TieredMemory {
     @Override
     public final Region allocate(long byteSize) {
         return core.allocate(account, "region " + allocations.incrementAndGet(), byteSize);
+    }
+
+    @Override
+    public final Reservation reserve(long bytes) {
+        return core.reserve(account, bytes);
     }
 
     @Override

@@ -4,6 +4,7 @@ import io.tiermem.api.Allocator;
 import io.tiermem.api.Device;
 import io.tiermem.api.KvCache;
 import io.tiermem.api.Region;
+import io.tiermem.api.Reservation;
 import io.tiermem.api.SliceCache;
 import io.tiermem.api.Stats;
 import io.tiermem.api.Tier;
@@ -35,6 +36,7 @@ import io.tiermem.core.policy.Heat;
 import io.tiermem.core.prefetch.Scheduler;
 import io.tiermem.core.region.Borrowers;
 import io.tiermem.core.region.Borrowers.Borrower;
+import io.tiermem.core.region.DramReservation;
 import io.tiermem.core.region.LimitChanges;
 import io.tiermem.core.region.Limits;
 import io.tiermem.core.region.Regions;
@@ -98,7 +100,7 @@ public final class RuntimeCore {
         pagers = new Pagers(platform, monitor, residency, scratch, accounts, timeoutNanos);
         table = new RegionTable(platform, monitor, accounts, pagers, residency, scratch);
         limits = new Limits(monitor, accounts, pagers.host(), table, scratch, writes, pageSize);
-        borrowers = new Borrowers(monitor, accounts, pagers.host().placement.ledgers);
+        borrowers = new Borrowers(platform, monitor, accounts, pagers.host().placement.ledgers);
         regions = new Regions(platform, monitor, table, scratch, limits, borrowers, timeoutNanos);
         Runnable layOutPlans = () -> schedulers.forEach(Scheduler::share);
         changes = new LimitChanges(
@@ -115,6 +117,7 @@ public final class RuntimeCore {
                     pager,
                     scheduler,
                     limits,
+                    borrowers,
                     timeouts,
                     timeoutNanos,
                     options.checkedLeases()));
@@ -212,6 +215,13 @@ public final class RuntimeCore {
 
     Region allocate(Account account, String name, long byteSize) {
         return new WholeRegion(regions.allocate(account, name, byteSize, Tier.DRAM, false), regions);
+    }
+
+    Reservation reserve(Account account, long bytes) {
+        monitor.run(() -> accounts.requireOpen(account));
+        var reservation = new DramReservation(monitor, changes, account, accounts.ledgers.getFirst(), pageSize());
+        reservation.resize(bytes);
+        return reservation;
     }
 
     Allocator allocator(Account account, String name) {

@@ -27,6 +27,7 @@ final class RuntimeStats implements Stats {
     private static final Level ABSENT = new Level(0, 0, 0, 0);
 
     private final Map<Tier, Level> levels = new EnumMap<>(Tier.class);
+    private final Map<Tier, Long> reserved = new EnumMap<>(Tier.class);
     private final Traffic traffic = new Traffic();
     private final boolean emulated;
 
@@ -47,12 +48,13 @@ final class RuntimeStats implements Stats {
         for (TierLedger ledger : ledgers) {
             long pinned = page * pins[ledger.number];
             Quota own = tenant == null ? null : tenant.share(ledger);
+            reserved.merge(ledger.tier(), page * (own == null ? ledger.reserved() : own.reserved()), Long::sum);
             levels.merge(
                     ledger.tier(),
                     own == null
                             ? new Level(ledger.budget() * page, ledger.used() * page, ledger.peak() * page, pinned)
                             : new Level(
-                                    Math.min(ledger.budget(), own.maximum()) * page,
+                                    Math.min(ledger.budget(), own.statedMaximum()) * page,
                                     own.used() * page,
                                     own.peak() * page,
                                     pinned),
@@ -89,6 +91,11 @@ final class RuntimeStats implements Stats {
     @Override
     public long pinned(Tier tier) {
         return levels.getOrDefault(tier, ABSENT).pinned;
+    }
+
+    @Override
+    public long reserved(Tier tier) {
+        return reserved.getOrDefault(tier, 0L);
     }
 
     @Override

@@ -22,6 +22,9 @@ public final class TierLedger {
     private final Monitor monitor;
     private int budget;
 
+    /** The frames of the budget that are set aside for memory which is not the runtime's. */
+    private long reserved;
+
     /** How many of its pages are on their way out with no next occupant, so that their frames will be free. */
     private int leaving;
 
@@ -64,6 +67,26 @@ public final class TierLedger {
         budget = frames;
     }
 
+    public long reserved() {
+        return reserved;
+    }
+
+    /** Sets some frames of the budget aside. A negative count gives them back. */
+    public void reserve(long frames) {
+        monitor.assertHeld();
+        reserved += frames;
+    }
+
+    /** Returns how many frames may have memory. */
+    private int unreserved() {
+        return (int) Math.max(0, budget - reserved);
+    }
+
+    /** Returns whether it is within its budget, and the system has got back all memory beyond that. */
+    public boolean within() {
+        return free() >= 0 && used + releasing.size() + cached.cardinality() <= unreserved();
+    }
+
     /** Returns the store of a tier on the host. */
     public FrameStore frames() {
         return (FrameStore) store;
@@ -83,7 +106,7 @@ public final class TierLedger {
 
     /** Returns how many pages it may hold. */
     public int capacity() {
-        return Math.max(0, budget - spare);
+        return Math.max(0, unreserved() - spare);
     }
 
     /** Returns how many more pages it may hold, which is negative while it shrinks. */
@@ -104,7 +127,7 @@ public final class TierLedger {
 
     /** Returns whether an exchange could have the spare frame now. */
     public boolean hasSpare() {
-        return used + releasing.size() < budget;
+        return used + releasing.size() < unreserved();
     }
 
     public void noteSpareInUse(boolean inUse) {
@@ -136,7 +159,7 @@ public final class TierLedger {
         }
         taken.clear(frame);
         used--;
-        if (!keepMemory || (backed.get(frame) && used >= budget)) {
+        if (!keepMemory || (backed.get(frame) && used >= unreserved())) {
             release(frame);
         } else if (backed.get(frame)) {
             cached.set(frame);
@@ -176,7 +199,7 @@ public final class TierLedger {
     /** Returns the memory that a smaller budget no longer covers. */
     public void releaseExcess() {
         monitor.assertHeld();
-        for (int excess = used + cached.cardinality() - budget; excess > 0 && !cached.isEmpty(); excess--) {
+        for (int excess = used + cached.cardinality() - unreserved(); excess > 0 && !cached.isEmpty(); excess--) {
             int frame = cached.length() - 1;
             cached.clear(frame);
             release(frame);
@@ -185,6 +208,6 @@ public final class TierLedger {
 
     /** Lowers the budget to the frames that have memory, after the system has refused more. */
     public void exhausted() {
-        budget = Math.min(budget, used + cached.cardinality());
+        budget = (int) Math.min(budget, used + cached.cardinality() + reserved);
     }
 }

@@ -149,6 +149,11 @@ final class AdmissionQueue {
         }
     }
 
+    /** Returns whether frames may be taken without queueing, which is while it is open and nobody waits. */
+    boolean mayOvertake() {
+        return !closed && isEmpty();
+    }
+
     private boolean isEmpty() {
         return growing.isEmpty() && opening.isEmpty();
     }

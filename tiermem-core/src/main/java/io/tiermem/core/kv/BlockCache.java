@@ -21,17 +21,20 @@ import io.tiermem.core.kv.policy.Policy;
 import io.tiermem.core.kv.store.BlockFiles;
 import io.tiermem.core.kv.store.FolderLink;
 import io.tiermem.core.kv.store.PoolLink;
+import io.tiermem.core.kv.store.Sink;
 import io.tiermem.core.page.PageRange;
 import io.tiermem.core.sync.Alarm;
 import io.tiermem.core.sync.Monitor;
 import java.time.Duration;
 import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.IntFunction;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 
@@ -65,6 +68,7 @@ final class BlockCache implements KvCache {
     private final Catalog catalog;
     private final Loads loads;
     private final AdmissionQueue admission;
+    private final Streams streams;
     private final Alarm expiry;
     private final long expiryCheckNanos;
     private final Counters counters = new Counters();
@@ -116,6 +120,13 @@ final class BlockCache implements KvCache {
         WriteWaits writeWaits =
                 folder == null ? null : new WriteWaits(platform, monitor, folder, writePatience, timeoutNanos);
         admission = new AdmissionQueue(platform, monitor, waits, keys, slabs, memory, loads, writeWaits);
+        long sinkPatience = Math.min(waits.deadlineNanos, timeoutNanos / 2);
+        List<Unstored> sinks = Stream.<@Nullable Sink>of(folder, pool)
+                .filter(Objects::nonNull)
+                .map(sink -> new Unstored(platform, monitor, memory, sink, sinkPatience))
+                .toList();
+        streams = new Streams(
+                monitor, waits, keys, slabs, memory, frameBytes, catalog, loads, admission, counters, sinks, this::pooled);
         expiry = monitor.alarm(this::expire);
         expiryCheckNanos =
                 lifetime == null ? 0 : Math.min(TimeUnit.NANOSECONDS.convert(lifetime), LONGEST_EXPIRY_CHECK);
@@ -147,6 +158,7 @@ final class BlockCache implements KvCache {
             if (pool != null) {
                 pool.step();
             }
+            streams.sinks.forEach(Unstored::step);
         } while (openings != memory.openings());
     }
 
@@ -168,6 +180,11 @@ final class BlockCache implements KvCache {
     @Override
     public int capacity() {
         return memory.capacity;
+    }
+
+    @Override
+    public long memoryBytes() {
+        return slabs.limit;
     }
 
     @Override
@@ -194,6 +211,22 @@ final class BlockCache implements KvCache {
             throw e;
         }
         return sequence;
+    }
+
+    @Override
+    public int read(KvIdentity identity, int[] tokens, int first, BlockCopier reader) {
+        return streams.read(identity, tokens, first, reader);
+    }
+
+    @Override
+    public void write(KvIdentity identity, int[] tokens, int first, BlockCopier writer) {
+        streams.write(identity, tokens, first, writer);
+    }
+
+    private int pooled(List<BlockKey> chain) {
+        var prefix = new Prefix(memory, loads, catalog, chain);
+        var _ = askPool(prefix);
+        return monitor.read(prefix::pooled);
     }
 
     /** Asks the pool, if there is one, how much of a prefix it has. Returns the nanoseconds that this took. */
@@ -274,6 +307,7 @@ final class BlockCache implements KvCache {
         monitor.run(() -> {
             admission.requireOpen();
             sequences.forEach(sequence -> sequence.caching &= sequence.tenant != tenant);
+            streams.writes.forEach(write -> write.caching &= write.tenant != tenant);
             loads.forget(key -> key.tenant() == tenant);
             catalog.dropAll(tenant);
         });

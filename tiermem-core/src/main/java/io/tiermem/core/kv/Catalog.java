@@ -8,6 +8,7 @@ import io.tiermem.core.kv.memory.Source;
 import io.tiermem.core.kv.store.FolderLink;
 import io.tiermem.core.kv.store.PoolLink;
 import java.util.List;
+import java.util.Set;
 import java.util.function.LongSupplier;
 import org.jspecify.annotations.Nullable;
 
@@ -52,6 +53,11 @@ final class Catalog {
         return memory.get(key);
     }
 
+    /** Returns whether a block is in memory or the folder, and has not expired. */
+    boolean has(BlockKey key) {
+        return find(key) != null || holdings.usedAt(key) >= 0;
+    }
+
     /** Returns where a block that is not in memory can be loaded from, or null. The caller has asked the pool. */
     @Nullable
     Source source(BlockKey key, boolean seenInPool) {
@@ -68,10 +74,15 @@ final class Catalog {
 
     /** Caches a frame whose block is not in memory, unless its tenant's quota is full of blocks that are in use. */
     boolean admit(BlockKey key, int depth, Frame frame) {
+        return admit(key, depth, frame, Set.of());
+    }
+
+    /** As above, but also refuses if the quota would evict one of some blocks. */
+    boolean admit(BlockKey key, int depth, Frame frame, Set<BlockKey> spared) {
         boolean known = holdings.usedAt(key) >= 0;
         while (!known && holdings.excess(key.tenant()) >= 0) {
             BlockKey victim = holdings.oldestIdle(key.tenant(), this::idle);
-            if (victim == null) {
+            if (victim == null || spared.contains(victim)) {
                 return false;
             }
             drop(victim);
@@ -91,6 +102,13 @@ final class Catalog {
         }
         if (key != null && pool != null) {
             pool.offer(frame);
+        }
+    }
+
+    /** Notes that a block found no frame to be written to. A flush reports that, if the folder should have had it. */
+    void leftOut(BlockKey key, int depth) {
+        if (folder != null && !has(key)) {
+            folder.leftOut(key, depth);
         }
     }
 

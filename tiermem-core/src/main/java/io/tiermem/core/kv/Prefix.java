@@ -58,14 +58,27 @@ final class Prefix {
         return length;
     }
 
-    private @Nullable Frame frame(int index) {
+    /** Returns how many leading blocks the pool or this process seemed to have, or 0 if the pool has not answered. */
+    int pooled() {
+        return pooled;
+    }
+
+    /** Returns the frame that holds a block or is being filled with it, if there is one. */
+    @Nullable
+    Frame frame(int index) {
         Frame frame = catalog.find(chain.get(index));
         BlockLoad load = frame == null ? allLoads.get(chain.get(index)) : null;
         return load != null && !load.source.stuck() ? load.frame : frame;
     }
 
     private @Nullable Source source(int index) {
-        return allLoads.get(chain.get(index)) != null ? null : catalog.source(chain.get(index), index < pooled);
+        return source(index, index < pooled);
+    }
+
+    /** Returns where a load of a block could start from, if none is under way. */
+    @Nullable
+    Source source(int index, boolean seenInPool) {
+        return allLoads.get(chain.get(index)) != null ? null : catalog.source(chain.get(index), seenInPool);
     }
 
     /**

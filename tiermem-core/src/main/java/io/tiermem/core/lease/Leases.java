@@ -16,6 +16,7 @@ import io.tiermem.core.page.Request;
 import io.tiermem.core.policy.Heat;
 import io.tiermem.core.prefetch.Loop;
 import io.tiermem.core.prefetch.Scheduler;
+import io.tiermem.core.region.Borrowers;
 import io.tiermem.core.region.Limits;
 import io.tiermem.core.sync.Monitor;
 import java.util.Collection;
@@ -36,6 +37,7 @@ public final class Leases {
     private final Pager pager;
     private final Scheduler scheduler;
     private final Limits limits;
+    private final Borrowers borrowers;
     private final Timeouts timeouts;
     private final Heat heat;
     private final boolean checked;
@@ -48,6 +50,7 @@ public final class Leases {
             Pager pager,
             Scheduler scheduler,
             Limits limits,
+            Borrowers borrowers,
             Timeouts timeouts,
             long timeoutNanos,
             boolean checked) {
@@ -57,6 +60,7 @@ public final class Leases {
         this.pager = pager;
         this.scheduler = scheduler;
         this.limits = limits;
+        this.borrowers = borrowers;
         this.timeouts = timeouts;
         this.timeoutNanos = timeoutNanos;
         this.checked = checked;
@@ -105,6 +109,10 @@ public final class Leases {
         Request request = request(account, ranges, note, _ -> Monitor.afterUnlock(signal::fire));
         if (!request.ended()) {
             Events.Span stall = stall(ranges);
+            if (side == Page.HOST && monitor.read(() -> crowdedOut(request))) {
+                var _ = borrowers.reclaimSlabs(
+                        account, () -> !crowdedOut(request), signal, start + Math.max(0, timeoutNanos));
+            }
             Monitor.await(signal, Math.max(0, timeoutNanos) - (platform.nanoTime() - start));
             if (Thread.currentThread().isInterrupted()) {
                 cancel(request, Timeouts::interrupted);
@@ -120,6 +128,11 @@ public final class Leases {
         } else if (failure != null) {
             throw failure;
         }
+    }
+
+    /** Returns whether a request can get its frames only if KV caches give some back, as after a reservation. */
+    private boolean crowdedOut(Request request) {
+        return limits.onlySlabsInTheWay(request.account, request.unclaimedPages());
     }
 
     private Events.Span stall(List<PageRange> ranges) {

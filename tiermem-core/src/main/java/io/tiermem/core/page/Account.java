@@ -32,6 +32,12 @@ public final class Account {
             shelves = new Shelves<>(ledger.heat);
         }
 
+        /** Sets some pages of it and of its tier aside. A negative count gives them back. */
+        public void reserve(long pages) {
+            addReserved(pages);
+            ledger.reserve(pages);
+        }
+
         public boolean within() {
             return used() + incoming <= maximum();
         }
@@ -59,6 +65,9 @@ public final class Account {
 
     /** Its pages that have no home but a frame. */
     long committed;
+
+    /** How many of those are slabs of KV caches, which can be given back. */
+    private long slabPages;
 
     /** The size of its mapped files and KV folders. */
     long mappedBytes;
@@ -88,6 +97,15 @@ public final class Account {
                 .sum();
     }
 
+    /** Returns the most pages that it could hold in some tiers if nothing were reserved. */
+    public long statedLimit(List<TierLedger> ledgers) {
+        return ledgers.stream()
+                .mapToLong(ledger -> Math.min(
+                        Math.max(0, ledger.budget() - TierLedger.spareFrames(ledger.store)),
+                        share(ledger).statedMaximum()))
+                .sum();
+    }
+
     public long guaranteed(List<TierLedger> ledgers) {
         return ledgers.stream().mapToLong(ledger -> share(ledger).guaranteed()).sum();
     }
@@ -98,6 +116,19 @@ public final class Account {
 
     public long committed() {
         return committed;
+    }
+
+    public long committedOutsideSlabs() {
+        return committed - slabPages;
+    }
+
+    /** Notes that a KV cache has borrowed some pages, or with a negative count that it has given them back. */
+    public void noteSlab(long pages) {
+        slabPages += pages;
+    }
+
+    public boolean closed() {
+        return closed;
     }
 
     public long peakFileBytes() {

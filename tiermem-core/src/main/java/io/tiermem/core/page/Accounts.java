@@ -48,12 +48,15 @@ public final class Accounts implements Iterable<Account> {
         }
     }
 
-    /** Closes an account and ends its guarantees. */
+    /** Closes an account and ends its guarantees and reservations. */
     public void close(Account account) {
         monitor.assertHeld();
         account.closed = true;
         account.scratch.set(0, account.scratch.maximum());
-        account.shares().forEach(share -> share.set(0, share.maximum()));
+        for (Account.Share share : account.shares()) {
+            share.reserve(-share.reserved());
+            share.set(0, share.maximum());
+        }
     }
 
     void removeClosed(Predicate<Account> ownsRegion) {

@@ -103,6 +103,11 @@ public final class RegionState {
         return segment == null;
     }
 
+    /** Returns whether its pages have no home but a frame. */
+    boolean claimsFrames() {
+        return writable() && stripes == null && !discardable();
+    }
+
     boolean discardable() {
         return onDiscard != null;
     }

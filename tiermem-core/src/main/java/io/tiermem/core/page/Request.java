@@ -130,6 +130,13 @@ public final class Request {
         return ended;
     }
 
+    /** Counts its pages that need frames beyond those which writable memory has claimed, or 0 once it has frames. */
+    public long unclaimedPages() {
+        return admitted || ended
+                ? 0
+                : pages.stream().filter(page -> !page.region.claimsFrames()).count();
+    }
+
     boolean starved() {
         return lacking > 0;
     }

@@ -2,6 +2,8 @@ package io.tiermem.core.region;
 
 import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
+import io.tiermem.api.spi.Platform;
+import io.tiermem.api.spi.Signal;
 import io.tiermem.core.budget.TierLedger;
 import io.tiermem.core.page.Account;
 import io.tiermem.core.page.Accounts;
@@ -11,6 +13,7 @@ import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.TimeUnit;
 import java.util.function.BooleanSupplier;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
@@ -35,12 +38,17 @@ public final class Borrowers {
      */
     public record Borrower(Account account, Kind kind, BooleanSupplier giveBack, Runnable close) {}
 
+    /** How often a busy KV cache is asked again. Nothing tells the runtime when a slab falls idle. */
+    private static final long RETRY_NANOS = TimeUnit.MILLISECONDS.toNanos(5);
+
+    private final Platform platform;
     private final Monitor monitor;
     private final Accounts accounts;
     private final List<TierLedger> hostLedgers;
     private final Map<Object, Borrower> open = new LinkedHashMap<>();
 
-    public Borrowers(Monitor monitor, Accounts accounts, List<TierLedger> hostLedgers) {
+    public Borrowers(Platform platform, Monitor monitor, Accounts accounts, List<TierLedger> hostLedgers) {
+        this.platform = platform;
         this.monitor = monitor;
         this.accounts = accounts;
         this.hostLedgers = hostLedgers;
@@ -77,6 +85,22 @@ public final class Borrowers {
                 }
             }
         }
+    }
+
+    /**
+     * Takes slabs back from KV caches, as they fall idle, until an attempt succeeds under the lock. Returns false if
+     * the platform's clock reaches the deadline first, or the thread is interrupted. The signal ends a wait early.
+     */
+    public boolean reclaimSlabs(Account needy, BooleanSupplier attempt, Signal signal, long deadline) {
+        while (!monitor.get(attempt::getAsBoolean)) {
+            long left = deadline - platform.nanoTime();
+            if (left <= 0 || Thread.currentThread().isInterrupted()) {
+                return false;
+            } else if (!shrinkKvCache(needy)) {
+                Monitor.await(signal, Math.min(left, RETRY_NANOS));
+            }
+        }
+        return true;
     }
 
     private boolean trimAllocators() {

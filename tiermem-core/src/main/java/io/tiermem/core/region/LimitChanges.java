@@ -21,7 +21,10 @@ import java.util.function.Consumer;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
-/** Changes budgets and quotas, and waits until they hold. A change that fails is undone. Call it without the lock. */
+/**
+ * Changes budgets, quotas and reservations, and waits until they hold. A change that fails is undone. Call it without
+ * the lock.
+ */
 public final class LimitChanges {
     private final Platform platform;
     private final Monitor monitor;
@@ -64,7 +67,7 @@ public final class LimitChanges {
                 .mapToInt(ledger -> Limits.frames(ledger.store, bytes, platform.pageSize()))
                 .toArray();
         String what = "set the " + tier + " budget to " + Sizes.format(bytes);
-        change(accounts.root, what, ledgers, ledger -> ledger.free() >= 0, undo -> {
+        change(accounts.root, what, ledgers, TierLedger::within, undo -> {
             if (ledgers.isEmpty()) {
                 long old = scratch.budget();
                 undo.add(() -> scratch.setBudget(old));
@@ -89,8 +92,8 @@ public final class LimitChanges {
         String what = "set tenant " + account.name + "'s " + tier + " quota to " + Sizes.format(maximum);
         change(account, what, ledgers, ledger -> account.share(ledger).within(), undo -> {
             for (Quota quota : quotas) {
-                long oldGuaranteed = quota.guaranteed();
-                long oldMaximum = quota.maximum();
+                long oldGuaranteed = quota.statedGuarantee();
+                long oldMaximum = quota.statedMaximum();
                 long least = guaranteed < 0 ? oldGuaranteed : guaranteed / pageSize;
                 if (least > maximum / pageSize) {
                     throw new TierMemException(
@@ -105,7 +108,51 @@ public final class LimitChanges {
         });
         if (guaranteed >= 0) {
             monitor.run(() -> quotas.forEach(
-                    quota -> quota.set(Math.min(quota.guaranteed(), guaranteed / pageSize), quota.maximum())));
+                    quota -> quota.set(Math.min(quota.statedGuarantee(), guaranteed / pageSize), quota.statedMaximum())));
+        }
+    }
+
+    /**
+     * Grows a tenant's reservations of DRAM, and waits until the memory is free. KV caches shrink for that only if it
+     * will be enough.
+     *
+     * @param book reserves the pages
+     * @param settle keeps what was reserved if it is given true, and otherwise gives that back
+     */
+    void reserve(Account account, long bytes, Runnable book, Consumer<Boolean> settle) {
+        List<TierLedger> ledgers = limits.ledgers(Tier.DRAM);
+        TierLedger dram = ledgers.getFirst();
+        String what = "reserve " + Sizes.format(bytes);
+        long deadline = platform.nanoTime() + timeoutNanos;
+        BooleanSupplier attempt = () -> {
+            accounts.requireOpen(account);
+            book.run();
+            String breach = limits.breach(ledgers);
+            if (breach == null) {
+                changed();
+                return true;
+            }
+            boolean possible = limits.holdWithoutSlabs(ledgers);
+            settle.accept(false);
+            if (!possible) {
+                throw new TierMemException(
+                        Reason.NO_CAPACITY, "Cannot " + what + ": " + breach + "; free memory, or raise that limit");
+            }
+            return false;
+        };
+        synchronized (turn) {
+            if (!borrowers.makingRoom(
+                    null, () -> borrowers.reclaimSlabs(account, attempt, platform.newSignal(), deadline))) {
+                throw Thread.currentThread().isInterrupted()
+                        ? interrupted(what)
+                        : new TierMemException(
+                                Reason.TIMEOUT,
+                                "Cannot " + what + " in time: a KV cache is using the memory; close its sequences,"
+                                        + " give it less memory, or raise the budget");
+            }
+            BooleanSupplier reached = () -> dram.within() && account.share(dram).within();
+            awaitOrUndo(what, reached, List.of(() -> settle.accept(false)), deadline - platform.nanoTime());
+            monitor.run(() -> settle.accept(true));
         }
     }
 
@@ -123,18 +170,20 @@ public final class LimitChanges {
         synchronized (turn) {
             List<Runnable> undo = borrowers.makingRoom(
                     onHost ? account : null, () -> monitor.get(() -> apply(account, what, ledgers, change)));
-            BooleanSupplier reached = () -> ledgers.stream().allMatch(within);
-            var _ = monitor.await(
-                    platform.newSignal(), () -> reached.getAsBoolean() || trimFailure() != null, timeoutNanos);
-            monitor.run(() -> {
-                if (!reached.getAsBoolean()) {
-                    TierMemException why = notReached(what);
-                    undo.forEach(Runnable::run);
-                    changed();
-                    throw why;
-                }
-            });
+            awaitOrUndo(what, () -> ledgers.stream().allMatch(within), undo, timeoutNanos);
         }
+    }
+
+    private void awaitOrUndo(String what, BooleanSupplier reached, List<Runnable> undo, long nanos) {
+        var _ = monitor.await(platform.newSignal(), () -> reached.getAsBoolean() || trimFailure() != null, nanos);
+        monitor.run(() -> {
+            if (!reached.getAsBoolean()) {
+                TierMemException why = notReached(what);
+                undo.forEach(Runnable::run);
+                changed();
+                throw why;
+            }
+        });
     }
 
     /** Makes a change and returns what undoes it, or undoes it at once and throws. */
@@ -153,7 +202,8 @@ public final class LimitChanges {
         return undo;
     }
 
-    private void changed() {
+    /** Lets the tiers and the plans follow a change. Needs the lock. */
+    void changed() {
         accounts.ledgers.forEach(TierLedger::releaseExcess);
         pagers.all().forEach(Pager::restartTrimming);
         onChange.run();
@@ -167,10 +217,14 @@ public final class LimitChanges {
                 .orElse(null);
     }
 
+    private static TierMemException interrupted(String what) {
+        return new TierMemException(Reason.CANCELLED, "Cannot " + what + ": the thread was interrupted");
+    }
+
     private TierMemException notReached(String what) {
         TierMemException failure = trimFailure();
         if (Thread.currentThread().isInterrupted()) {
-            return new TierMemException(Reason.CANCELLED, "Cannot " + what + ": the thread was interrupted");
+            return interrupted(what);
         } else if (failure != null) {
             return new TierMemException(failure.reason(), "Cannot " + what + ": " + failure.getMessage(), failure);
         }

@@ -15,6 +15,7 @@ import io.tiermem.core.page.RegionTable;
 import io.tiermem.core.page.Scratch;
 import io.tiermem.core.sync.Monitor;
 import java.util.List;
+import java.util.function.ToLongFunction;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 
@@ -87,16 +88,25 @@ public final class Limits {
         return ledgers;
     }
 
-    /** Returns the most bytes of DRAM and CXL that a tenant may hold. It takes the lock. */
+    /** Returns the most bytes of DRAM and CXL that a tenant may hold, whatever is reserved. It takes the lock. */
     public long memoryLimit(Account account) {
-        return monitor.read(() -> account.limit(host.placement.ledgers)) * pageSize;
+        return monitor.read(() -> account.statedLimit(host.placement.ledgers)) * pageSize;
     }
 
     /** Returns how many pages a tenant may hold on the host, less those that have no home but memory. */
     public long uncommittedPages(Account account) {
+        return room(account, Account::committed);
+    }
+
+    /** Returns whether some pages are more than {@link #uncommittedPages} allows, but would fit without KV slabs. */
+    public boolean onlySlabsInTheWay(Account account, long pages) {
+        return pages > Math.max(0, uncommittedPages(account)) && pages <= room(account, Account::committedOutsideSlabs);
+    }
+
+    private long room(Account account, ToLongFunction<Account> committed) {
         return Math.min(
-                account.limit(host.placement.ledgers) - account.committed(),
-                host.placement.capacity() - accounts.sum(Account::committed));
+                account.limit(host.placement.ledgers) - committed.applyAsLong(account),
+                host.placement.capacity() - accounts.sum(committed));
     }
 
     /** Throws if some pages are more than {@link #uncommittedPages} allows. */
@@ -131,9 +141,14 @@ public final class Limits {
     /** Names what bounds a tenant's resident pages on a side. */
     public String describe(Pager pager, Account account) {
         long limit = account.limit(pager.placement.ledgers);
+        String left = lessReserved(limit, account.statedLimit(pager.placement.ledgers) - limit);
         return limit < pager.placement.capacity()
-                ? "tenant " + account.name + "'s " + pager.tierNames() + " quota of " + size(limit)
-                : "the " + pager.tierNames() + " budget of " + size(limit);
+                ? "tenant " + account.name + "'s " + pager.tierNames() + " quota of " + left
+                : "the " + pager.tierNames() + " budget of " + left;
+    }
+
+    private String lessReserved(long left, long reserved) {
+        return size(left + reserved) + (reserved == 0 ? "" : " (of which reservations take " + size(reserved) + ")");
     }
 
     /** Says why a tenant gets no frame on a side, and what to do. */
@@ -163,7 +178,7 @@ public final class Limits {
     public void claim(Account account, long pages, boolean inScratch) {
         accounts.requireOpen(account);
         account.claim(pages, inScratch);
-        String breach = pages == 0 ? null : inScratch ? scratchBreach() : frameBreach();
+        String breach = pages == 0 ? null : inScratch ? scratchBreach() : frameBreach(Account::committed);
         if (breach != null) {
             account.claim(-pages, inScratch);
             String remedy = inScratch || scratch.present() ? "" : ", or add a scratch folder";
@@ -187,31 +202,59 @@ public final class Limits {
                         + size(scratch.budget());
     }
 
-    private @Nullable String frameBreach() {
+    private @Nullable String frameBreach(ToLongFunction<Account> committed) {
         List<TierLedger> ledgers = host.placement.ledgers;
         for (Account account : accounts) {
-            if (account.committed() > account.limit(ledgers)) {
-                return size(account.committed()) + " that must stay in memory would exceed " + describe(host, account);
+            long pages = committed.applyAsLong(account);
+            if (pages > account.limit(ledgers)) {
+                return size(pages) + " that must stay in memory would exceed " + describe(host, account);
             }
         }
-        long needed = accounts.sum(account -> Math.max(account.committed(), account.guaranteed(ledgers)));
+        long needed = accounts.sum(account -> Math.max(committed.applyAsLong(account), account.guaranteed(ledgers)));
         return needed <= host.placement.capacity()
                 ? null
                 : "guarantees and what must stay in memory would need " + size(needed) + " of a budget of "
-                        + size(host.placement.capacity());
+                        + lessReserved(host.placement.capacity(), ledgers.getFirst().reserved());
     }
 
     /** Says how the limits of a tier break the rule, or returns null if they keep it. */
     @Nullable
     String breach(List<TierLedger> ledgers) {
+        return breach(ledgers, Account::committed);
+    }
+
+    /** Returns whether the limits of a tier would keep the rule if the KV caches gave all their memory back. */
+    boolean holdWithoutSlabs(List<TierLedger> ledgers) {
+        return breach(ledgers, Account::committedOutsideSlabs) == null;
+    }
+
+    private @Nullable String breach(List<TierLedger> ledgers, ToLongFunction<Account> committed) {
         for (TierLedger ledger : ledgers) {
+            String overReserved = reservationBreach(ledger);
+            if (overReserved != null) {
+                return overReserved;
+            }
             long guaranteed = host.placement.unrecallable(ledger);
             if (guaranteed > ledger.capacity()) {
                 return "arenas and guarantees of " + size(guaranteed) + " would exceed the " + ledger.tier()
-                        + " budget of " + size(ledger.capacity());
+                        + " budget of " + lessReserved(ledger.capacity(), ledger.reserved());
             }
         }
-        return ledgers.isEmpty() ? scratchBreach() : ledgers.getFirst().tier() == Tier.HBM ? null : frameBreach();
+        return ledgers.isEmpty() ? scratchBreach() : ledgers.getFirst().tier() == Tier.HBM ? null : frameBreach(committed);
+    }
+
+    private @Nullable String reservationBreach(TierLedger ledger) {
+        for (Account account : accounts) {
+            Account.Share share = account.share(ledger);
+            if (share.maximum() < 0) {
+                return "reservations of " + size(share.reserved()) + " would exceed tenant " + account.name + "'s "
+                        + ledger.tier() + " quota of " + size(share.statedMaximum());
+            }
+        }
+        return ledger.reserved() <= ledger.budget()
+                ? null
+                : "reservations of " + size(ledger.reserved()) + " would exceed the " + ledger.tier() + " budget of "
+                        + size(ledger.budget());
     }
 
     /** Returns whether the frames that are guaranteed or pinned for life fit in each of the host's tiers. */

@@ -5,15 +5,18 @@ import io.tiermem.api.Side;
 import io.tiermem.api.extension.BlockKey;
 import io.tiermem.api.spi.Platform;
 import io.tiermem.core.page.Access;
+import io.tiermem.core.page.PageRange;
 import io.tiermem.core.sync.Monitor;
 import io.tiermem.core.transfer.Transfer;
 import io.tiermem.core.transfer.TransferQueue;
 import io.tiermem.core.transfer.Urgency;
+import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
+import java.util.function.Consumer;
 import java.util.function.Function;
 
 /** Reaches the bytes of frames, always under a lease on the host, since a GPU may hold newer ones. */
@@ -116,6 +119,18 @@ public final class FrameBytes {
                 }
                 frame.lastOwner = tenant;
             }
+        }
+    }
+
+    /**
+     * Lets the caller's thread use the start of a frame. The arena is confined, since closing a shared one stops every
+     * thread of the JVM. Call it without the lock.
+     */
+    public void show(Frame frame, Access access, long byteSize, Consumer<MemorySegment> use) {
+        PageRange range = frame.range(access);
+        try (Lease _ = host.lease(range);
+                Arena arena = Arena.ofConfined()) {
+            use.accept(range.view(arena).asSlice(0, byteSize));
         }
     }
 

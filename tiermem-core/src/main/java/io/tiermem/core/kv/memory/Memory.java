@@ -10,6 +10,7 @@ import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.function.BiConsumer;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -25,6 +26,7 @@ public final class Memory {
     private final BlockTable<BlockKey, Frame> table;
     private final List<BiConsumer<BlockKey, Frame>> removalListeners = new ArrayList<>();
     private long openings;
+    private int inSequences;
 
     public Memory(Monitor monitor, Slabs slabs, Policy<BlockKey> policy, Holdings holdings) {
         this.slabs = slabs;
@@ -49,6 +51,11 @@ public final class Memory {
 
     public int pinned() {
         return slabs.inUse() - table.idle();
+    }
+
+    /** Returns how many of the frames that it has so far are in no sequence. */
+    public int outsideSequences() {
+        return slabs.count() - inSequences;
     }
 
     /**
@@ -78,6 +85,18 @@ public final class Memory {
         return frame;
     }
 
+    /** Is like {@link #take}, but returns null if only blocks that are to be spared could make way. */
+    public @Nullable Frame takeSparing(Predicate<BlockKey> spared) {
+        List<Frame> passed = new ArrayList<>();
+        for (BlockKey victim; slabs.free() == 0 && (victim = policy.victim()) != null && spared.test(victim); ) {
+            passed.add(Objects.requireNonNull(table.get(victim)));
+            retain(passed.getLast());
+        }
+        Frame frame = slabs.free() + table.idle() > 0 ? take() : null;
+        passed.reversed().forEach(this::release);
+        return frame;
+    }
+
     public void retain(Frame frame) {
         table.retain(frame);
     }
@@ -88,13 +107,14 @@ public final class Memory {
 
     /** Notes that one of a frame's references is now a sequence's. */
     public void joinSequence(Frame frame) {
-        frame.sequences++;
+        inSequences += frame.sequences++ == 0 ? 1 : 0;
     }
 
     /** Releases a sequence's reference. */
     public void leaveSequence(Frame frame) {
         BlockKey key = frame.key();
-        if (--frame.sequences == 0 && key != null) {
+        inSequences -= --frame.sequences == 0 ? 1 : 0;
+        if (!frame.inSequence() && key != null) {
             holdings.becameIdle(key);
         }
         release(frame);

@@ -22,7 +22,6 @@ public final class Slabs {
     private final SlabSource source;
     private final long frameBytes;
     private final long pageSize;
-    private final long limit;
     private final long perSlab;
     private final List<List<Frame>> slabs = new ArrayList<>();
     private final ArrayDeque<Frame> free = new ArrayDeque<>();
@@ -41,6 +40,9 @@ public final class Slabs {
 
     /** The most frames that the limit allows. */
     public final int capacity;
+
+    /** The most bytes that it borrows. */
+    public final long limit;
 
     public Slabs(Monitor monitor, SlabSource source, long pageSize, long frameBytes, long limit) {
         this.monitor = monitor;

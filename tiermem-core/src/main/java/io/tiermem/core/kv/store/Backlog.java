@@ -68,6 +68,10 @@ final class Backlog {
         }
     }
 
+    boolean contains(Frame frame) {
+        return queued.containsKey(frame);
+    }
+
     @Nullable
     Write peek() {
         return queue.peek(Urgency.BACKGROUND);

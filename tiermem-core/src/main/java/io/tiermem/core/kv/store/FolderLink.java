@@ -38,7 +38,7 @@ import org.jspecify.annotations.Nullable;
  * A cache's use of its folder: it writes committed blocks behind, and reads them back. Reads and writes have separate
  * queues. Methods need the lock unless they wait.
  */
-public final class FolderLink implements Source {
+public final class FolderLink implements Source, Sink {
     /**
      * The chain of a request that has ended. The folder's policy hears of it once the writes before {@code mark} have
      * ended, so that the blocks are there to be ranked.
@@ -203,12 +203,52 @@ public final class FolderLink implements Source {
 
     private void leftMemory(Frame frame) {
         Write write = backlog.withdraw(frame);
-        if (write != null && !slots.contains(write.key)) {
+        if (write != null) {
+            shed(write.key, write.order);
+        }
+    }
+
+    /** Notes that a block which is not in memory was left out, because the folder stalls or fails. */
+    public void leftOut(BlockKey key, int depth) {
+        if (depth < files.capacity) {
+            shed(key, -1);
+        }
+    }
+
+    private void shed(BlockKey key, long order) {
+        if (!slots.contains(key)) {
             TierMemException why = upkeep.failing() ? upkeep.failure() : tooSlow;
-            losses.add(write.key, write.order, why);
+            losses.add(key, order, why);
             counters.add(Count.SHED_WRITES, 1);
             counters.warnOnce("did not store some blocks", why.getMessage());
         }
+    }
+
+    @Override
+    public boolean takes(int depth) {
+        return upkeep.ready() && depth < files.capacity;
+    }
+
+    @Override
+    public boolean owes(Frame frame) {
+        BlockKey key = frame.key();
+        return upkeep.ready() && key != null && !has(key) && (backlog.contains(frame) || slots.contains(key));
+    }
+
+    @Override
+    public long oldestOpen() {
+        return backlog.oldestOpen();
+    }
+
+    @Override
+    public long written() {
+        return losses.writes();
+    }
+
+    @Override
+    public void writesStalled() {
+        letGo();
+        counters.error("gave up waiting for its folder", files + " is slow; raise the cache's deadline");
     }
 
     /**

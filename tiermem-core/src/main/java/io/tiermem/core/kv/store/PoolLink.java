@@ -37,7 +37,7 @@ import org.jspecify.annotations.Nullable;
  * probe in the background brings it up again, after a rest that doubles while the trouble goes on. Blocks that wait to
  * be published hold no memory, and are forgotten if they are evicted first. Methods need the lock unless they wait.
  */
-public final class PoolLink implements Source {
+public final class PoolLink implements Source, Sink {
 
     private static final long WINDOW_BYTES = 32 << 20;
     private static final int CHECKS = 2;
@@ -263,6 +263,33 @@ public final class PoolLink implements Source {
                     });
             transfers.start(Urgency.BACKGROUND, write);
         }
+    }
+
+    @Override
+    public boolean takes(int depth) {
+        return up && depth < pool.longestChain();
+    }
+
+    @Override
+    public boolean owes(Frame frame) {
+        return up && (queue.containsKey(frame) || writing.containsValue(frame));
+    }
+
+    @Override
+    public long oldestOpen() {
+        return !writing.isEmpty()
+                ? writing.firstKey()
+                : queue.isEmpty() ? offers : queue.firstEntry().getValue();
+    }
+
+    @Override
+    public long written() {
+        return counters.get(Count.POOL_WRITES);
+    }
+
+    @Override
+    public void writesStalled() {
+        late();
     }
 
     private boolean writtenBefore(long number) {
