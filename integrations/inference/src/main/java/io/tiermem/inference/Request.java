@@ -2,6 +2,7 @@ package io.tiermem.inference;
 
 import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
+import java.nio.charset.StandardCharsets;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -107,6 +108,9 @@ public final class Request {
     /** Ends the answer before the first of these strings. */
     public Request withStop(List<String> stop) {
         require(stop.stream().noneMatch(String::isEmpty), "A stop string is empty; leave it out");
+        require(
+                stop.stream().allMatch(StandardCharsets.UTF_8.newEncoder()::canEncode),
+                "A stop string has half of a surrogate pair; give whole characters");
         return with(copy -> copy.stop = List.copyOf(stop));
     }
 

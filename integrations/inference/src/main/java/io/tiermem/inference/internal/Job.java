@@ -248,6 +248,10 @@ public final class Job implements Generation {
     private boolean await(BooleanSupplier there) {
         try {
             synchronized (this) {
+                // A reader that lags behind never waits, and so would never notice.
+                if (!ended && Thread.interrupted()) {
+                    throw new InterruptedException();
+                }
                 while (!there.getAsBoolean() && !ended) {
                     wait();
                 }

@@ -4,6 +4,8 @@ import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
 import io.tiermem.inference.InferenceStats;
 import io.tiermem.inference.Request;
+import java.time.LocalDate;
+import java.time.ZoneId;
 import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.HashSet;
@@ -65,7 +67,7 @@ public final class RequestQueue {
         this.tokenizer = tokenizer;
         this.contextLength = contextLength;
         this.onQueued = onQueued;
-        prefixes = new PublicPrefixes(tokenizer);
+        prefixes = new PublicPrefixes(tokenizer, () -> LocalDate.now(ZoneId.systemDefault()));
     }
 
     public Job submit(Request request) {
@@ -80,7 +82,12 @@ public final class RequestQueue {
         var job = new Job(
                 this, tokenizer, request, prompt, new Audience(request.tenant(), prefixes.lengthIn(prompt)), context);
         enqueue(job);
-        onQueued.accept(job);
+        try {
+            onQueued.accept(job);
+        } catch (RuntimeException | Error e) {
+            job.cancel(); // Nobody would read it, or free its place.
+            throw e;
+        }
         return job;
     }
 
@@ -94,8 +101,8 @@ public final class RequestQueue {
         int size = tokenizer.size();
         for (int token : prompt) {
             if (token < 0 || token >= size) {
-                throw badInput(
-                        "Token " + token + " is outside the vocabulary of " + size + "; encode the text with this model");
+                throw badInput("Token " + token + " is outside the vocabulary of " + size
+                        + "; encode the text with this model");
             }
         }
     }
@@ -156,10 +163,8 @@ public final class RequestQueue {
     /** Forgets a request that is ending, and returns false if it has ended before. */
     synchronized boolean remove(Job job, boolean failure) {
         var _ = withdraw(job);
-        running.remove(job);
-        boolean first = open.remove(job);
-        failed += first && failure ? 1 : 0;
-        return first;
+        failed += running.remove(job) && failure ? 1 : 0;
+        return open.remove(job);
     }
 
     synchronized void countCached(int tokens) {
