@@ -10,13 +10,20 @@
   </parent>
 
   <artifactId>tiermem-micrometer</artifactId>
-  <description>Micrometer meters for tiers and KV caches</description>
+  <description>Micrometer meters for tiers, KV caches and language models</description>
 
   <dependencies>
     <dependency>
       <groupId>io.tiermem</groupId>
       <artifactId>tiermem-api</artifactId>
       <version>${project.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>io.tiermem</groupId>
+      <artifactId>tiermem-inference</artifactId>
+      <version>${project.version}</version>
+      <!-- Whoever has a LanguageModel to measure has this already. -->
+      <optional>true</optional>
     </dependency>
     <dependency>
       <groupId>io.micrometer</groupId>

@@ -59,6 +59,8 @@ public final class TierMemMetrics {
         meters.gauge("tier.used", BYTES, "What a tier holds", stats -> stats.used(tier));
         meters.gauge("tier.peak", BYTES, "The most that a tier has held", stats -> stats.peak(tier));
         meters.gauge("tier.pinned", BYTES, "What leases pin in a tier", stats -> stats.pinned(tier));
+        meters.gauge(
+                "tier.reserved", BYTES, "What is set aside for an engine's own memory", stats -> stats.reserved(tier));
         meters.counter("tier.read", BYTES, "What transfers took from a tier", stats -> stats.bytesRead(tier));
         meters.counter("tier.written", BYTES, "What transfers put into a tier", stats -> stats.bytesWritten(tier));
     }
