@@ -127,6 +127,7 @@
             <junit.jupiter.execution.timeout.default>180s</junit.jupiter.execution.timeout.default>
             <jqwik.database>${project.build.directory}/jqwik-database</jqwik.database>
             <jqwik.reporting.onlyfailures>true</jqwik.reporting.onlyfailures>
+            <tiermem.digests>${project.build.directory}/digests</tiermem.digests>
           </systemPropertyVariables>
         </configuration>
       </plugin>
