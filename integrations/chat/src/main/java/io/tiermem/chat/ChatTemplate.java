@@ -9,6 +9,7 @@ import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -24,6 +25,10 @@ public record ChatTemplate(String origin, String source, String beginToken, Stri
     /** The value that takes a variable away, so that the template finds it undefined. Null is Python's None. */
     public static final Object UNDEFINED = Template.UNDEFINED;
 
+    /** Templates build control tokens from these, as in {@code '<|' + role + '|>'}. Any other role is a user's text. */
+    private static final Set<String> ROLES = Set.of(
+            "system", "developer", "user", "assistant", "model", "tool", "function", "ipython", "observation");
+
     private static final int MAX_SOURCE = 1 << 20;
     private static final int MAX_CAUSE = 500;
 
@@ -32,7 +37,7 @@ public record ChatTemplate(String origin, String source, String beginToken, Stri
      *
      * @throws TierMemException if the template fails, or refuses the conversation
      */
-    public String render(List<Map<String, String>> messages) {
+    public Prompt render(List<Map<String, String>> messages) {
         return render(messages, Map.of());
     }
 
@@ -44,12 +49,12 @@ public record ChatTemplate(String origin, String source, String beginToken, Stri
      * @param variables each is {@link #UNDEFINED}, null, a String, Boolean, Integer, Long or Double, or a List or Map
      * @throws TierMemException if the template fails, or refuses the conversation
      */
-    public String render(List<Map<String, String>> messages, Map<String, ? extends @Nullable Object> variables) {
+    public Prompt render(List<Map<String, String>> messages, Map<String, ? extends @Nullable Object> variables) {
         if (source.length() > MAX_SOURCE) {
             throw failure("is past the limit of " + MAX_SOURCE + " characters; download it again", null);
         }
         Map<String, @Nullable Object> all = new HashMap<>();
-        all.put("messages", messages.stream().map(ChatTemplate::inUsualOrder).toList());
+        all.put("messages", messages.stream().map(ChatTemplate::asTyped).toList());
         all.put("bos_token", beginToken);
         all.put("eos_token", endToken);
         all.put("add_generation_prompt", true);
@@ -57,10 +62,20 @@ public record ChatTemplate(String origin, String source, String beginToken, Stri
         all.put("documents", null);
         all.putAll(variables);
         try {
-            return Template.render(source, all, LocalDateTime.now(ZoneId.systemDefault()));
+            Template.Rendered rendered = Template.render(source, all, LocalDateTime.now(ZoneId.systemDefault()));
+            return new Prompt(rendered.text(), rendered.own());
         } catch (TemplateError e) {
             throw failure(explain(e), e);
         }
+    }
+
+    private static Map<Object, Object> asTyped(Map<String, String> message) {
+        Map<Object, Object> typed = new LinkedHashMap<>();
+        inUsualOrder(message).forEach((key, value) -> {
+            boolean plain = value == null || (key.equals("role") && ROLES.contains(value));
+            typed.put(new Template.Typed(key), plain ? value : new Template.Typed(value));
+        });
+        return typed;
     }
 
     /** A template may print a whole message, and the order of {@code Map.of} changes from run to run. */

@@ -17,7 +17,7 @@ class ChatTemplateTest {
     void aTemplateGetsTheVariablesOfTransformers() {
         assertThat(template(
                                 "{{ [bos_token, eos_token, add_generation_prompt, tools, documents] }}{{ messages[0].content }}")
-                        .render(HELLO))
+                        .render(HELLO).text())
                 .isEqualTo("['<s>', '</s>', True, None, None]{{ 7 * 7 }}");
     }
 
@@ -26,14 +26,14 @@ class ChatTemplateTest {
         Map<String, Object> variables = Map.of(
                 "more", List.of(1, Map.of("a", 0.5)), "add_generation_prompt", false, "tools", ChatTemplate.UNDEFINED);
         assertThat(template("{{ more }} {{ add_generation_prompt }} {{ tools is defined }}")
-                        .render(HELLO, variables))
+                        .render(HELLO, variables).text())
                 .isEqualTo("[1, {'a': 0.5}] False False");
     }
 
     @Test
     void theRoleAndTheContentComeFirst() {
         Map<String, String> message = new TreeMap<>(Map.of("name", "n", "content", "c", "role", "r"));
-        assertThat(template("{{ messages[0] | join(' ') }}").render(List.of(message)))
+        assertThat(template("{{ messages[0] | join(' ') }}").render(List.of(message)).text())
                 .isEqualTo("role content name");
     }
 
@@ -41,7 +41,7 @@ class ChatTemplateTest {
     void aLongConversationIsWithinTheLimits() {
         var messages = Collections.nCopies(2000, Map.of("role", "user", "content", "word ".repeat(400)));
         String source = "{% for m in messages %}{{ '<' + m.content.split('</think>')[-1].strip() + '>' }}{% endfor %}";
-        assertThat(template(source).render(messages)).hasSize(2000 * 2001);
+        assertThat(template(source).render(messages).text()).hasSize(2000 * 2001);
     }
 
     @Test

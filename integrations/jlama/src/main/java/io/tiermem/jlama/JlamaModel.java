@@ -62,7 +62,7 @@ public final class JlamaModel implements AutoCloseable {
 
     /**
      * Returns the tokens of a prompt. A model with a chat template gets it as a user's message; any other gets the
-     * plain text, after a beginning-of-sequence token if its tokenizer asks for one.
+     * plain text, after a beginning-of-sequence token if its tokenizer asks for one. Nothing in the text becomes a control token.
      *
      * @throws TierMemException if the chat template fails
      */
@@ -71,7 +71,7 @@ public final class JlamaModel implements AutoCloseable {
     }
 
     /**
-     * Returns the tokens of a conversation, up to where the assistant's next answer starts.
+     * Returns the tokens of a conversation, up to where the assistant's next answer starts. Only the chat template makes control tokens.
      *
      * @param messages each with a {@code role} and a {@code content}, as chat templates take them
      * @throws TierMemException if the model has no chat template, or that fails

@@ -17,7 +17,7 @@ final class Budget {
 
     private Budget() {}
 
-    static String within(Supplier<String> rendering) {
+    static <T> T within(Supplier<T> rendering) {
         return ScopedValue.where(CURRENT, new Budget()).call(rendering::get);
     }
 

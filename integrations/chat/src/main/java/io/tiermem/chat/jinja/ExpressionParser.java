@@ -246,7 +246,7 @@ final class ExpressionParser {
             while (tokens.at(Kind.STRING)) {
                 text.append(tokens.next().text());
             }
-            return constant(text.toString());
+            return constant(Authorship.own(text.toString()));
         } else if (tokens.skip("(")) {
             Expression inner = tokens.at(")") ? constant(new Tuple(List.of())) : tuple(true);
             tokens.expect(")");

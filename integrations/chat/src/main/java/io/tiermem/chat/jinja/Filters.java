@@ -63,22 +63,23 @@ final class Filters {
     /** Jinja's filter starts a word only after white space, a hyphen or an opening bracket, unlike Python's method. */
     private static String title(String text) {
         Budget.spend(text.length());
-        return Pattern.compile("(?U)([^-\\s\\x1c-\\x1f({\\[<])([^-\\s\\x1c-\\x1f({\\[<]*)")
+        String title = Pattern.compile("(?U)([^-\\s\\x1c-\\x1f({\\[<])([^-\\s\\x1c-\\x1f({\\[<]*)")
                 .matcher(text)
                 .replaceAll(word -> Matcher.quoteReplacement(
                         word.group(1).toUpperCase(Locale.ROOT) + word.group(2).toLowerCase(Locale.ROOT)));
+        return Authorship.derived(text, title);
     }
 
     private static String indent(String text, Arguments bound) {
         String margin = Strings.indentation(bound.get("width", 4L));
-        List<String> lines = Strings.lines(text + "\n", false);
-        var out = new StringBuilder();
+        List<String> lines = Strings.lines(new Output().append(text).append("\n").finish(), false);
+        var out = new Output();
         for (int i = 0; i < lines.size(); i++) {
             boolean indented = i == 0
                     ? bound.flag("first")
                     : bound.flag("blank") || !lines.get(i).isEmpty();
-            Budget.append(out, (i == 0 ? "" : "\n") + (indented ? margin : "") + lines.get(i));
+            out.append((i == 0 ? "" : "\n") + (indented ? margin : "")).append(lines.get(i));
         }
-        return out.toString();
+        return out.finish();
     }
 }

@@ -4,7 +4,7 @@ package io.tiermem.chat.jinja;
 record ForStatement(Target target, Expression items, Expression test, Statement body, Statement otherwise)
         implements Statement {
     @Override
-    public Flow run(Scope scope, StringBuilder out) {
+    public Flow run(Scope scope, Output out) {
         var loop = new Loop(
                 Generator.filter(items.evaluate(scope), item -> Values.isTrue(test.evaluate(bind(scope, item)))));
         // Jinja runs the else part unless some pass has reached the end of the body.

@@ -57,7 +57,9 @@ final class Formats {
     private static String pad(MatchResult field, String text) {
         int missing =
                 field.group(2) == null ? 0 : (int) Math.max(0, Long.parseLong(field.group(2)) - Values.length(text));
-        if (field.group(1).equals("0") && "dif".contains(field.group(4))) {
+        if (missing == 0) {
+            return text;
+        } else if (field.group(1).equals("0") && "dif".contains(field.group(4))) {
             int sign = text.startsWith("-") ? 1 : 0;
             return text.substring(0, sign) + "0".repeat(missing) + text.substring(sign);
         }
@@ -133,13 +135,12 @@ final class Formats {
     }
 
     private static String fill(String format, Pattern fields, Function<MatchResult, String> filler) {
-        var out = new StringBuilder();
+        var out = new Output();
         int start = 0;
         for (Matcher field = fields.matcher(format); field.find(); start = field.end()) {
-            Budget.append(out, format.substring(start, field.start()));
-            Budget.append(out, filler.apply(field));
+            out.append(Authorship.substring(format, start, field.start()));
+            out.append(filler.apply(field));
         }
-        Budget.append(out, format.substring(start));
-        return out.toString();
+        return out.append(Authorship.substring(format, start, format.length())).finish();
     }
 }

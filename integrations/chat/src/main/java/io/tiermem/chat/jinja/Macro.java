@@ -20,9 +20,9 @@ record Macro(String name, Map<String, Expression> parameters, Statement body, Sc
                     scope.set(key, fallback.evaluate(scope));
                 }
             });
-            var out = new StringBuilder();
+            var out = new Output();
             body.run(scope, out);
-            return out.toString();
+            return out.finish();
         });
     }
 }

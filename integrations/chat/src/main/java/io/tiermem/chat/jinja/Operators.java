@@ -40,8 +40,7 @@ final class Operators {
     }
 
     private static String concatenate(String left, String right) {
-        Budget.characters((long) left.length() + right.length());
-        return left.concat(right);
+        return new Output().append(left).append(right).finish();
     }
 
     private static List<Object> concatenate(List<?> left, List<?> right) {
@@ -55,7 +54,7 @@ final class Operators {
         int count = Math.clamp(times, 0, Integer.MAX_VALUE);
         if (value instanceof String text) {
             Budget.characters((long) count * text.length());
-            return text.repeat(count);
+            return Authorship.derived(text, text.repeat(count));
         } else if (value instanceof List<?> list) {
             Budget.items((long) count * Math.max(1, list.size()));
             return Collections.nCopies(count, list).stream()
@@ -69,14 +68,14 @@ final class Operators {
         if (value instanceof Markup markup) {
             return markup;
         }
-        String text = Printer.text(value)
-                .replace("&", "&amp;")
+        String source = Printer.text(value);
+        String text = source.replace("&", "&amp;")
                 .replace("<", "&lt;")
                 .replace(">", "&gt;")
                 .replace("'", "&#39;")
                 .replace("\"", "&#34;");
         Budget.characters(text.length());
-        return new Markup(text);
+        return new Markup(text.equals(source) ? source : text);
     }
 
     private static Object calculate(Number left, String operator, Number right) {

@@ -18,6 +18,7 @@ final class Printer {
             case String text -> text;
             case Markup markup -> markup.text();
             case Undefined _ -> "";
+            case Long number -> Authorship.own(number.toString());
             default -> repr(value);
         };
     }

@@ -14,10 +14,14 @@ final class Slicing {
             case String text -> {
                 Budget.spend(text.length() / 4);
                 int[] points = text.codePoints().toArray();
-                int[] kept = indices(points.length, start, stop, step)
-                        .map(i -> points[i])
-                        .toArray();
-                yield new String(kept, 0, kept.length);
+                int[] places = indices(points.length, start, stop, step).toArray();
+                int[] kept = IntStream.of(places).map(i -> points[i]).toArray();
+                String part = new String(kept, 0, kept.length);
+                if (places.length == 0 || places[places.length - 1] - places[0] != places.length - 1) {
+                    yield Authorship.derived(text, part);
+                }
+                int from = text.offsetByCodePoints(0, places[0]);
+                yield Authorship.substring(text, from, from + part.length());
             }
             case List<?> list -> {
                 List<?> kept = indices(list.size(), start, stop, step)

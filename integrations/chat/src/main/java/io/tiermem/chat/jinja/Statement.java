@@ -9,5 +9,5 @@ interface Statement {
         BREAK
     }
 
-    Flow run(Scope scope, StringBuilder out);
+    Flow run(Scope scope, Output out);
 }

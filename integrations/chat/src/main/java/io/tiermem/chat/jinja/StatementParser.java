@@ -49,7 +49,8 @@ final class StatementParser {
 
     private Statement statement(Token start) {
         if (start.kind() == Kind.TEXT) {
-            return output(_ -> start.text());
+            String text = Authorship.own(start.text());
+            return output(_ -> text);
         }
         Statement statement = start.is("{{") ? output(expressions.tuple(true)) : tag(tokens.name());
         tokens.expect(start.is("{{") ? "}}" : "%}");
@@ -64,7 +65,7 @@ final class StatementParser {
             case "macro" -> macro();
             case "with" -> with();
             case "filter" ->
-                captured(filters(true), "endfilter", (_, value, out) -> Budget.append(out, Values.string(value)));
+                captured(filters(true), "endfilter", (_, value, out) -> out.append(Values.string(value)));
             case "generation" -> {
                 Statement body = function(List.of(), "endgeneration");
                 yield (scope, out) -> body.run(scope.child(), out);
@@ -170,18 +171,18 @@ final class StatementParser {
     }
 
     private interface Sink {
-        void accept(Scope scope, Object value, StringBuilder out);
+        void accept(Scope scope, Object value, Output out);
     }
 
     /** Parses a body whose text goes through filters and then to a sink. */
     private Statement captured(List<BiFunction<Object, Scope, Object>> filters, String closer, Sink sink) {
         Statement body = names.scoped(List.of(), () -> closedBody(closer));
         return (scope, out) -> {
-            var text = new StringBuilder();
+            var text = new Output();
             Scope inner = scope.child();
             Flow flow = body.run(inner, text);
             if (flow == Flow.NORMAL) {
-                Object value = text.toString();
+                Object value = text.finish();
                 for (var filter : filters) {
                     value = filter.apply(value, inner);
                 }
@@ -214,7 +215,7 @@ final class StatementParser {
 
     private static Statement output(Expression value) {
         return (scope, out) -> {
-            Budget.append(out, Printer.text(value.evaluate(scope)));
+            out.append(Printer.text(value.evaluate(scope)));
             return Flow.NORMAL;
         };
     }

@@ -51,7 +51,10 @@ final class StringMethods {
                     "rpartition",
                     "removeprefix",
                     "removesuffix" -> search(text, name, Values.string(arguments.only(name)));
-            default -> arguments.none(name, withoutArguments(text, name));
+            default -> {
+                Object result = arguments.none(name, withoutArguments(text, name));
+                yield result instanceof String changed ? Authorship.derived(text, changed) : result;
+            }
         };
     }
 
@@ -87,7 +90,7 @@ final class StringMethods {
 
     private static List<String> split(String text, boolean fromRight, Arguments bound) {
         UnaryOperator<String> turn =
-                part -> fromRight ? new StringBuilder(part).reverse().toString() : part;
+                part -> fromRight ? Authorship.reverse(part) : part;
         long limit = Values.integer(bound.get("maxsplit", -1L));
         if (bound.has("sep") && Values.string(bound.get("sep")).isEmpty()) {
             throw new TemplateError("the separator of a split is empty");
@@ -108,12 +111,12 @@ final class StringMethods {
         }
         return switch (name) {
             case "count" -> Strings.split(text, part, -1).size() - 1L;
-            case "removeprefix" -> text.startsWith(part) ? text.substring(part.length()) : text;
-            case "removesuffix" -> text.endsWith(part) ? text.substring(0, at) : text;
+            case "removeprefix" -> text.startsWith(part) ? Authorship.substring(text, part.length(), text.length()) : text;
+            case "removesuffix" -> text.endsWith(part) ? Authorship.substring(text, 0, at) : text;
             case "partition", "rpartition" ->
                 new Tuple(
                         at >= 0
-                                ? List.of(text.substring(0, at), part, text.substring(at + part.length()))
+                                ? List.of(Authorship.substring(text, 0, at), part, Authorship.substring(text, at + part.length(), text.length()))
                                 : name.equals("partition") ? List.of(text, "", "") : List.of("", "", text));
             default -> at < 0 ? -1L : (long) text.codePointCount(0, at);
         };

@@ -26,7 +26,7 @@ final class Strings {
         while (right && start < end && unwanted.test(text.codePointBefore(end))) {
             end -= Character.charCount(text.codePointBefore(end));
         }
-        return text.substring(start, end);
+        return Authorship.substring(text, start, end);
     }
 
     static int find(String text, String part) {
@@ -35,12 +35,12 @@ final class Strings {
     }
 
     static <T> String join(List<T> items, String separator, Function<? super T, String> printer) {
-        var out = new StringBuilder();
+        var out = new Output();
         for (int i = 0; i < items.size(); i++) {
-            Budget.append(out, i == 0 ? "" : separator);
-            Budget.append(out, printer.apply(items.get(i)));
+            out.append(i == 0 ? "" : separator);
+            out.append(printer.apply(items.get(i)));
         }
-        return out.toString();
+        return out.finish();
     }
 
     /** Splits at a separator, at most a number of times unless that is negative. An empty one matches everywhere. */
@@ -49,7 +49,7 @@ final class Strings {
         List<String> parts = new ArrayList<>();
         int start = 0;
         for (int at = text.indexOf(separator); at >= 0 && parts.size() != limit; ) {
-            Budget.append(parts, text.substring(start, at));
+            Budget.append(parts, Authorship.substring(text, start, at));
             start = at + separator.length();
             if (separator.isEmpty()) {
                 at = at < text.length() ? text.offsetByCodePoints(at, 1) : -1;
@@ -57,7 +57,7 @@ final class Strings {
                 at = text.indexOf(separator, start);
             }
         }
-        parts.add(text.substring(start));
+        parts.add(Authorship.substring(text, start, text.length()));
         return parts;
     }
 
@@ -70,7 +70,7 @@ final class Strings {
                 while (end < text.length() && (words.size() == limit || !isSpace(text.charAt(end)))) {
                     end++;
                 }
-                Budget.append(words, text.substring(start, end));
+                Budget.append(words, Authorship.substring(text, start, end));
             }
         }
         return words;
@@ -80,10 +80,10 @@ final class Strings {
         List<String> lines = new ArrayList<>();
         int start = 0;
         for (Matcher end = LINE_BREAK.matcher(text); end.find(); start = end.end()) {
-            Budget.append(lines, text.substring(start, keepEnds ? end.end() : end.start()));
+            Budget.append(lines, Authorship.substring(text, start, keepEnds ? end.end() : end.start()));
         }
         if (start < text.length()) {
-            lines.add(text.substring(start));
+            lines.add(Authorship.substring(text, start, text.length()));
         }
         return lines;
     }

@@ -1,6 +1,7 @@
 package io.tiermem.chat.jinja;
 
 import java.time.LocalDateTime;
+import java.util.BitSet;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
@@ -14,6 +15,12 @@ public final class Template {
     /** The value of a variable that the template must find undefined. */
     public static final Object UNDEFINED = new Undefined("a variable is undefined");
 
+    /** A string among the variables that a user typed. Any other counts as the template's own. */
+    public record Typed(String text) {}
+
+    /** A template's text, and the places of the characters that are its own. */
+    public record Rendered(String text, BitSet own) {}
+
     private Template() {}
 
     /**
@@ -23,22 +30,25 @@ public final class Template {
      * @param now the time that {@code strftime_now} prints
      * @throws TemplateError if the template is malformed, fails, passes a limit or uses what is not supported
      */
-    public static String render(String source, Map<String, ? extends @Nullable Object> variables, LocalDateTime now) {
+    public static Rendered render(String source, Map<String, ? extends @Nullable Object> variables, LocalDateTime now) {
         try {
-            return Budget.within(() -> {
-                Scope scope = Globals.scope(now);
-                variables.forEach((name, value) -> {
-                    if (!UNDEFINED.equals(value)) {
-                        scope.set(name, Values.of(value));
-                    }
-                });
-                var out = new StringBuilder();
-                StatementParser.parse(source).run(scope.child(), out);
-                return out.toString();
-            });
+            return Budget.within(() -> Authorship.within(() -> run(source, variables, now)));
         } catch (StackOverflowError e) {
             // Calls and brackets have their own limits. This is for a list or a chain that is thousands deep.
             throw new TemplateError("a value or an expression is nested too deeply");
         }
+    }
+
+    private static Rendered run(String source, Map<String, ? extends @Nullable Object> variables, LocalDateTime now) {
+        Scope scope = Globals.scope(now);
+        variables.forEach((name, value) -> {
+            if (!UNDEFINED.equals(value)) {
+                scope.set(name, Values.of(value));
+            }
+        });
+        var out = new Output();
+        StatementParser.parse(source).run(scope.child(), out);
+        String text = out.finish();
+        return new Rendered(text, Authorship.of(text));
     }
 }

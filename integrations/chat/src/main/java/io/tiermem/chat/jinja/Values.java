@@ -29,7 +29,9 @@ final class Values {
     static Object of(@Nullable Object value) {
         return switch (value) {
             case null -> None.NONE;
-            case String _, Boolean _, Long _, Double _ -> value;
+            case String text -> Authorship.own(text);
+            case Template.Typed typed -> typed.text();
+            case Boolean _, Long _, Double _ -> value;
             case Integer number -> number.longValue();
             case List<?> list -> list.stream().map(Values::of).toList();
             case Map<?, ?> map -> {

@@ -103,7 +103,7 @@ class TemplateTest {
     }
 
     private static String render(String source) {
-        return Template.render(source, Map.of("messages", MESSAGES), NOW);
+        return Template.render(source, Map.of("messages", MESSAGES), NOW).text();
     }
 
     private static Map<String, String> message(String role, String content) {

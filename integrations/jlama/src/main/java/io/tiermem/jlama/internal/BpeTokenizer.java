@@ -6,13 +6,14 @@ import com.github.tjake.jlama.safetensors.tokenizer.Tokenizer;
 import com.github.tjake.jlama.safetensors.tokenizer.TokenizerModel;
 import com.github.tjake.jlama.util.JsonSupport;
 import io.tiermem.chat.ChatTemplate;
+import io.tiermem.chat.ControlTokens;
+import io.tiermem.chat.Prompt;
 import io.tiermem.chat.TextStream;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.Comparator;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
@@ -33,7 +34,7 @@ final class BpeTokenizer implements Tokenizer {
 
     private final TokenizerModel model;
     private final WordSplitter splitter;
-    private final Pattern addedTokens;
+    private final AddedTokens addedTokens;
     private final List<String> plainTextPrefix;
     private final @Nullable ChatTemplate template;
     private final Map<String, String> namedTokens;
@@ -47,7 +48,7 @@ final class BpeTokenizer implements Tokenizer {
         model.setBosToken(tokenText(settings.root().path("bos_token")));
         model.setEosToken(tokenText(settings.root().path("eos_token")));
         splitter = new WordSplitter(json);
-        addedTokens = addedTokenPattern(root.path("added_tokens"));
+        addedTokens = AddedTokens.of(root.path("added_tokens"), List.of(model.bosToken(), model.eosToken()));
         plainTextPrefix = plainTextPrefix(root, settings.root(), model.bosToken());
         template = findTemplate(settings, model.bosToken(), model.eosToken());
         namedTokens = namedTokens(settings.root());
@@ -75,10 +76,11 @@ final class BpeTokenizer implements Tokenizer {
     }
 
     int[] encodePrompt(String prompt) {
-        if (template != null) {
-            return encodeChat(List.of(Map.of("role", "user", "content", prompt)));
-        }
-        return Stream.concat(plainTextPrefix.stream(), tokenize(prompt).stream())
+        return template == null ? encodeText(prompt) : encodeChat(List.of(Map.of("role", "user", "content", prompt)));
+    }
+
+    int[] encodeText(String text) {
+        return Stream.concat(plainTextPrefix.stream(), tokenize(Prompt.typed(text)).stream())
                 .mapToInt(this::id)
                 .toArray();
     }
@@ -121,24 +123,39 @@ final class BpeTokenizer implements Tokenizer {
         return new TextStream(this::bytes, splitter.prependsSpaceMark());
     }
 
+    private List<String> tokenize(Prompt prompt) {
+        List<String> tokens = new ArrayList<>();
+        boolean atStart = true;
+        for (ControlTokens.Part part : addedTokens.controls().split(prompt)) {
+            addText(part.text(), part.literal() ? addedTokens.ordinary() : addedTokens.all(), atStart, tokens);
+            atStart = false;
+        }
+        return tokens;
+    }
+
+    /** Jlama calls this with a prompt that it has rendered itself, so control tokens count wherever they are. */
     @Override
     public List<String> tokenize(String text) {
         List<String> tokens = new ArrayList<>();
-        Matcher added = addedTokens.matcher(text);
+        addText(text, addedTokens.all(), true, tokens);
+        return tokens;
+    }
+
+    private void addText(String text, Pattern wholeTokens, boolean atStart, List<String> tokens) {
+        Matcher added = wholeTokens.matcher(text);
         int start = 0;
         while (added.find()) {
-            addPlainText(text.substring(start, added.start()), start == 0, tokens);
+            addPlainText(text.substring(start, added.start()), atStart && start == 0, tokens);
             String match = added.group();
             tokens.add(model.addedTokens().containsKey(match) ? match : match.strip());
             start = added.end();
         }
-        addPlainText(text.substring(start), start == 0, tokens);
-        return tokens;
+        addPlainText(text.substring(start), atStart && start == 0, tokens);
     }
 
     private void addPlainText(String text, boolean atStart, List<String> tokens) {
         for (String word : splitter.split(text, atStart)) {
-            tokens.addAll(BytePairs.merge(word, model));
+            tokens.addAll(BytePairs.merge(word, model, addedTokens.controls()));
         }
     }
 
@@ -204,18 +221,6 @@ final class BpeTokenizer implements Tokenizer {
 
     private static String tokenText(JsonNode token) {
         return (token.isObject() ? token.path("content") : token).asText("");
-    }
-
-    /** Matches the longest added token, with the white space that it swallows. */
-    private static Pattern addedTokenPattern(JsonNode tokens) {
-        String choices = tokens.valueStream()
-                .filter(token -> !tokenText(token).isEmpty())
-                .sorted(Comparator.comparingInt(token -> -tokenText(token).length()))
-                .map(token -> (token.path("lstrip").asBoolean() ? "\\p{javaWhitespace}*" : "")
-                        + Pattern.quote(tokenText(token))
-                        + (token.path("rstrip").asBoolean() ? "\\p{javaWhitespace}*" : ""))
-                .collect(Collectors.joining("|"));
-        return Pattern.compile(choices.isEmpty() ? "(?!)" : choices);
     }
 
     private static List<String> plainTextPrefix(JsonNode root, JsonNode settings, String beginToken) {

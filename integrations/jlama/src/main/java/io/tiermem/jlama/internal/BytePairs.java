@@ -1,6 +1,7 @@
 package io.tiermem.jlama.internal;
 
 import com.github.tjake.jlama.safetensors.tokenizer.TokenizerModel;
+import io.tiermem.chat.ControlTokens;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -8,12 +9,13 @@ import java.util.List;
 import java.util.PriorityQueue;
 import java.util.stream.IntStream;
 
-/** Byte-pair encoding of one word. Some tokenizers make a whole prompt one word, so it takes n log n. */
+/** Byte-pair encoding of one word. Some tokenizers make a whole prompt one word, so it takes n log n. It forms no control token. */
 final class BytePairs {
     /** Two neighbours that may merge, unless either has grown since. */
     private record Candidate(long rank, int left, int right, int length) {}
 
     private final TokenizerModel model;
+    private final ControlTokens controls;
 
     /** A symbol that has merged into the one on its left is empty. */
     private final List<String> symbols;
@@ -23,24 +25,25 @@ final class BytePairs {
     private final PriorityQueue<Candidate> candidates =
             new PriorityQueue<>(Comparator.comparingLong(Candidate::rank).thenComparingInt(Candidate::left));
 
-    private BytePairs(List<String> symbols, TokenizerModel model) {
+    private BytePairs(List<String> symbols, TokenizerModel model, ControlTokens controls) {
         this.model = model;
+        this.controls = controls;
         this.symbols = symbols;
         this.previous = IntStream.range(-1, symbols.size()).toArray();
         this.next = IntStream.rangeClosed(1, symbols.size()).toArray();
     }
 
-    static List<String> merge(String word, TokenizerModel model) {
-        if (model.ignoreMerges() && model.vocabLookup.containsKey(word)) {
+    static List<String> merge(String word, TokenizerModel model, ControlTokens controls) {
+        if (model.ignoreMerges() && model.vocabLookup.containsKey(word) && !controls.contains(word)) {
             return List.of(word);
         }
-        return new BytePairs(characters(word, model), model).mergeAll();
+        return new BytePairs(characters(word, model, controls), model, controls).mergeAll();
     }
 
-    private static List<String> characters(String word, TokenizerModel model) {
+    private static List<String> characters(String word, TokenizerModel model, ControlTokens controls) {
         List<String> symbols = new ArrayList<>();
         word.codePoints().mapToObj(Character::toString).forEach(character -> {
-            if (model.vocabLookup.containsKey(character)) {
+            if (model.vocabLookup.containsKey(character) && !controls.contains(character)) {
                 symbols.add(character);
             } else if (model.byteFallback) {
                 for (byte b : character.getBytes(StandardCharsets.UTF_8)) {
@@ -80,7 +83,7 @@ final class BytePairs {
         if (left >= 0 && next[left] < symbols.size()) {
             String pair = symbols.get(left) + " " + symbols.get(next[left]);
             Long rank = model.merges.get(pair);
-            if (rank != null) {
+            if (rank != null && !controls.contains(symbols.get(left) + symbols.get(next[left]))) {
                 candidates.add(new Candidate(rank, left, next[left], pair.length() - 1));
             }
         }

@@ -6,17 +6,30 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
+import io.tiermem.chat.ControlTokens;
 import io.tiermem.llama.internal.ffi.Libllama;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 
 /** llama.cpp's tokenizer for one model. */
 final class Vocabulary {
     /** Several tokenizers split text with {@code std::regex}, which recurses for each character of a word. */
     private static final long STACK_PER_CHARACTER = 1024;
 
+    // The bits of llama_token_attr.
+    private static final int UNKNOWN = 1;
+    private static final int CONTROL = 1 << 3;
+    private static final int STRIPS_LEFT = 1 << 7;
+    private static final int STRIPS_RIGHT = 1 << 8;
+
     private final Libllama library;
     private final long pointer;
+
+    // These two are made when they are first needed, as a model without a tokenizer has neither.
+    private @Nullable ControlTokens controls;
+    private int @Nullable [] tokenOfByte;
 
     Vocabulary(Libllama library, long model) {
         this.library = library;
@@ -36,11 +49,72 @@ final class Vocabulary {
         }
     }
 
+    /** Returns whether a token is one that only a template may make. The token for unknown text is among them. */
+    boolean isControl(int token) {
+        return has(token, CONTROL | UNKNOWN);
+    }
+
+    private boolean has(int token, int attributes) {
+        requireKnown(token);
+        return (library.call("llama_vocab_get_attr", pointer, token) & attributes) != 0;
+    }
+
+    synchronized ControlTokens controls() {
+        if (controls == null) {
+            controls = new ControlTokens(IntStream.range(0, present() ? size() : 0)
+                    .filter(this::isControl)
+                    .mapToObj(token ->
+                            new ControlTokens.Token(text(token), has(token, STRIPS_LEFT), has(token, STRIPS_RIGHT)))
+                    .toList());
+        }
+        return controls;
+    }
+
     /** Returns the tokens of a text, in which special tokens may be spelled, with those that the model adds to any. */
     int[] tokenize(String text) {
+        return tokenize(text, true, true);
+    }
+
+    /** Returns the tokens of a part of a prompt, and no others. */
+    int[] tokenize(ControlTokens.Part part) {
+        int[] tokens = tokenize(part.text(), false, !part.literal());
+        if (!part.literal()) {
+            return tokens;
+        }
+        // A tokenizer may still reach a control token by merging its pieces.
+        return IntStream.of(tokens)
+                .flatMap(token ->
+                        isControl(token) && part.text().contains(text(token)) ? spell(token) : IntStream.of(token))
+                .toArray();
+    }
+
+    /** Returns a token's spelling in tokens of one byte. It leaves out a byte that has none. */
+    private IntStream spell(int token) {
+        byte[] bytes = bytes(token, true);
+        int[] tokens = tokenOfByte();
+        return IntStream.range(0, bytes.length)
+                .map(i -> tokens[Byte.toUnsignedInt(bytes[i])])
+                .filter(single -> single >= 0);
+    }
+
+    private synchronized int[] tokenOfByte() {
+        if (tokenOfByte == null) {
+            int[] tokens = IntStream.range(0, 256).map(_ -> -1).toArray();
+            for (int token = 0; token < size(); token++) {
+                byte[] bytes = bytes(token, false);
+                if (bytes.length == 1) {
+                    tokens[Byte.toUnsignedInt(bytes[0])] = token;
+                }
+            }
+            tokenOfByte = tokens;
+        }
+        return tokenOfByte;
+    }
+
+    private int[] tokenize(String text, boolean addSpecial, boolean parseSpecial) {
         return library.messages()
                 .run(
-                        () -> tokenize(text.getBytes(UTF_8)),
+                        () -> tokenize(text.getBytes(UTF_8), addSpecial ? 1 : 0, parseSpecial ? 1 : 0),
                         text.length() * STACK_PER_CHARACTER,
                         reason -> new TierMemException(
                                 Reason.BAD_INPUT,
@@ -48,12 +122,12 @@ final class Vocabulary {
                                         + "; the text may be too long, or have a character that the model lacks"));
     }
 
-    private int[] tokenize(byte[] bytes) {
+    private int[] tokenize(byte[] bytes, int add, int parse) {
         try (Arena arena = Arena.ofConfined()) {
             long address = arena.allocateFrom(JAVA_BYTE, bytes).address();
-            int count = -(int) library.call("llama_tokenize", pointer, address, bytes.length, 0, 0, 1, 1);
+            int count = -(int) library.call("llama_tokenize", pointer, address, bytes.length, 0, 0, add, parse);
             MemorySegment tokens = arena.allocate(JAVA_INT, count);
-            library.call("llama_tokenize", pointer, address, bytes.length, tokens.address(), count, 1, 1);
+            library.call("llama_tokenize", pointer, address, bytes.length, tokens.address(), count, add, parse);
             return tokens.toArray(JAVA_INT);
         }
     }
