@@ -27,6 +27,10 @@ public final class Request {
     /** The settings, which change only while a copy is being made. */
     private static final class Options implements Cloneable {
         String tenant = "";
+
+        @Nullable
+        String group;
+
         int maxTokens = Integer.MAX_VALUE;
         List<String> stop = List.of();
         double temperature;
@@ -97,6 +101,11 @@ public final class Request {
     /** Names the user. Tenants take turns in the queue, and share no cached conversations. The default is empty. */
     public Request withTenant(String tenant) {
         return with(copy -> copy.tenant = Objects.requireNonNull(tenant, "tenant"));
+    }
+
+    /** Makes several tenants count as one in the queue, such as a customer's users. The default is the tenant. */
+    public Request withGroup(String group) {
+        return with(copy -> copy.group = Objects.requireNonNull(group, "group"));
     }
 
     /** Limits the answer. No memory is set aside for it, and the end of the context may come first. */
@@ -179,6 +188,11 @@ public final class Request {
     /** Returns the tenant. */
     public String tenant() {
         return options.tenant;
+    }
+
+    /** Returns the name under which it takes turns in the queue. */
+    public String group() {
+        return Objects.requireNonNullElse(options.group, options.tenant);
     }
 
     /** Returns the most tokens in the answer. */

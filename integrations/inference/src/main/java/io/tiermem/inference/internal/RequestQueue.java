@@ -71,7 +71,7 @@ public final class RequestQueue {
     }
 
     public Job submit(Request request) {
-        requirePlace(request.tenant()); // A request that will be refused is not worth encoding.
+        requirePlace(request.group()); // A request that will be refused is not worth encoding.
         int[] prompt = request.promptMessages()
                 .map(tokenizer::encodeChat)
                 .or(() -> request.promptText().map(tokenizer::encodeText))
@@ -107,11 +107,11 @@ public final class RequestQueue {
         }
     }
 
-    private synchronized void requirePlace(String tenant) {
+    private synchronized void requirePlace(String group) {
         if (closed) {
             throw new IllegalStateException("The model is closed");
         }
-        Deque<Job> own = waiting.get(tenant);
+        Deque<Job> own = waiting.get(group);
         if ((own == null ? 0 : own.size()) >= 2L * mostWaiting - waitingCount) {
             refused++;
             throw new TierMemException(
@@ -120,8 +120,8 @@ public final class RequestQueue {
     }
 
     private synchronized void enqueue(Job job) {
-        requirePlace(job.request().tenant());
-        waiting.computeIfAbsent(job.request().tenant(), _ -> new ArrayDeque<>()).add(job);
+        requirePlace(job.request().group());
+        waiting.computeIfAbsent(job.request().group(), _ -> new ArrayDeque<>()).add(job);
         waitingCount++;
         open.add(job);
     }
@@ -150,11 +150,11 @@ public final class RequestQueue {
 
     /** Takes a request out of the queue, and returns whether it was waiting. */
     synchronized boolean withdraw(Job job) {
-        Deque<Job> own = waiting.get(job.request().tenant());
+        Deque<Job> own = waiting.get(job.request().group());
         if (own == null || !own.remove(job)) {
             return false;
         } else if (own.isEmpty()) {
-            waiting.remove(job.request().tenant());
+            waiting.remove(job.request().group());
         }
         waitingCount--;
         return true;
