@@ -13,7 +13,7 @@ import java.nio.file.Path;
 import java.util.function.Consumer;
 import java.util.stream.IntStream;
 
-/** Small models, one for each way in which files lay their weights out. */
+/** Small models, one for each way in which files lay their weights out, and for each kind of state. */
 enum ModelKind {
     PLAIN,
     /** As Q4_K_M files are, with large slices of one type and small ones of another. */
@@ -27,11 +27,19 @@ enum ModelKind {
     DENSE,
     DENSE_WITH_TIED_HEAD,
     /** Its dense weights are several times its largest step. */
-    EXPERTS_AND_STREAMED_ATTENTION;
+    EXPERTS_AND_STREAMED_ATTENTION,
+    /** Gemma 3, in which five layers of six see only the last {@link #WINDOW} tokens. */
+    SLIDING,
+    /** Mamba 2, which has a state of fixed size and no attention. */
+    RECURRENT,
+    /** Granite 4, with experts and with one layer of attention between two of Mamba 2. */
+    HYBRID;
 
+    static final int WINDOW = 32;
     static final int WIDTH = 256;
     static final int EXPERTS = 24;
     static final GeneratedGguf SHAPE = new GeneratedGguf(3, WIDTH, 4, 2, 64, 1024, EXPERTS, 3, 1024);
+    private static final int MAMBA_HEADS = 8;
 
     Path write(Path folder) throws IOException {
         return this == SPLIT
@@ -53,6 +61,9 @@ enum ModelKind {
             case DENSE -> new GeneratedGguf(8, 512, 4, 2, 64, 4096, 0, 0, 1024).describe();
             case DENSE_WITH_TIED_HEAD -> DENSE.describe().remove("output.weight");
             case EXPERTS_AND_STREAMED_ATTENTION -> new GeneratedGguf(8, 1024, 32, 4, 64, 256, 8, 2, 1024).describe();
+            case SLIDING -> gemma3();
+            case RECURRENT -> mamba2();
+            case HYBRID -> graniteHybrid();
         };
     }
 
@@ -134,5 +145,62 @@ enum ModelKind {
                         .random(layer + "ffn_gate_exps.bias", F32, hidden, EXPERTS)
                         .random(layer + "ffn_up_exps.bias", F32, hidden, EXPERTS)
                         .random(layer + "ffn_down_exps.bias", F32, WIDTH, EXPERTS));
+    }
+
+    private static GgufWriter gemma3() {
+        int layers = 6;
+        GgufWriter gguf = new GeneratedGguf(layers, WIDTH, 4, 2, 64, 6144, 0, 0, 1024)
+                .describe("gemma3")
+                .put("gemma3.attention.sliding_window", WINDOW)
+                // Gemma multiplies an embedding by the root of its width, so a larger one would drown the context.
+                .random("token_embd.weight", Q8_0, WIDTH, 1024);
+        for (int layer = 0; layer < layers; layer++) {
+            // Its norm would blow an average over all tokens up to a vector that hardly changes, so queries are sharp.
+            gguf.constant("blk." + layer + ".attn_q_norm.weight", 2, 64)
+                    .constant("blk." + layer + ".post_attention_norm.weight", 0.5f, WIDTH)
+                    .ones("blk." + layer + ".post_ffw_norm.weight", WIDTH);
+        }
+        return gguf;
+    }
+
+    private static GgufWriter mamba2() {
+        int layers = 8;
+        // Release b9222 takes the number of Mamba's heads from that of attention.
+        GgufWriter gguf = new GeneratedGguf(layers, WIDTH, MAMBA_HEADS, 0, 0, 0, 0, 0, 1024)
+                .describe("mamba2")
+                .remove("blk.*|.*(key|value)_length");
+        return addMamba(gguf, "mamba2", IntStream.range(0, layers).toArray());
+    }
+
+    private static GgufWriter graniteHybrid() {
+        GgufWriter gguf = SHAPE.describe("granitehybrid")
+                .put("granitehybrid.attention.head_count_kv", new int[] {0, SHAPE.kvHeads(), 0})
+                .remove(".*attn_[qk]_norm.*|blk.[02].attn_.*");
+        return addMamba(gguf, "granitehybrid", 0, 2);
+    }
+
+    /** The state decays so slowly that it remembers hundreds of tokens. */
+    private static GgufWriter addMamba(GgufWriter gguf, String architecture, int... layers) {
+        int inner = 2 * WIDTH;
+        int state = 16;
+        int convolved = inner + 2 * state;
+        gguf.put(architecture + ".ssm.conv_kernel", 4)
+                .put(architecture + ".ssm.inner_size", inner)
+                .put(architecture + ".ssm.state_size", state)
+                .put(architecture + ".ssm.time_step_rank", MAMBA_HEADS)
+                .put(architecture + ".ssm.group_count", 1);
+        for (int number : layers) {
+            String layer = "blk." + number + ".";
+            gguf.ones(layer + "attn_norm.weight", WIDTH)
+                    .random(layer + "ssm_in.weight", F32, WIDTH, inner + convolved + MAMBA_HEADS)
+                    .random(layer + "ssm_conv1d.weight", F32, 4, convolved)
+                    .constant(layer + "ssm_conv1d.bias", 0, convolved)
+                    .constant(layer + "ssm_dt.bias", -2, MAMBA_HEADS)
+                    .constant(layer + "ssm_a", -0.02f, 1, MAMBA_HEADS)
+                    .constant(layer + "ssm_d", 1, 1, MAMBA_HEADS)
+                    .ones(layer + "ssm_norm.weight", inner)
+                    .random(layer + "ssm_out.weight", F32, inner, WIDTH);
+        }
+        return gguf;
     }
 }

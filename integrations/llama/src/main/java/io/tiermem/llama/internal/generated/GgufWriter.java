@@ -64,11 +64,13 @@ public final class GgufWriter {
 
     /** Adds or replaces a vector of ones, as a norm has. */
     public GgufWriter ones(String name, int length) {
-        return tensor(
-                name,
-                BlockType.F32,
-                (_, row) -> IntStream.range(0, length).forEach(i -> row.putFloat(4 * i, 1)),
-                length);
+        return constant(name, 1, length);
+    }
+
+    /** Adds or replaces a tensor that has the same value everywhere. */
+    public GgufWriter constant(String name, float value, int... shape) {
+        Rows rows = (_, row) -> IntStream.range(0, shape[0]).forEach(i -> row.putFloat(4 * i, value));
+        return tensor(name, BlockType.F32, rows, shape);
     }
 
     /** Removes the metadata and the tensors whose names match a regular expression. */
