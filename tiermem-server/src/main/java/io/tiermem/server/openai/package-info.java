@@ -1,0 +1,2 @@
+/** The JSON of OpenAI's API: requests in, answers out. */
+package io.tiermem.server.openai;
