@@ -28,6 +28,7 @@
     <module>integrations/valkey-servers</module>
     <module>integrations/valkey</module>
     <module>integrations/micrometer</module>
+    <module>integrations/langchain4j</module>
     <module>tiermem-server</module>
     <module>tiermem-planner</module>
     <module>tiermem-cli</module>

@@ -80,6 +80,11 @@
       </dependency>
       <dependency>
         <groupId>io.tiermem</groupId>
+        <artifactId>tiermem-langchain4j</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>io.tiermem</groupId>
         <artifactId>tiermem-jmh</artifactId>
         <version>${project.version}</version>
       </dependency>
