@@ -4,7 +4,10 @@ import com.github.tjake.jlama.model.AbstractModel;
 import io.tiermem.api.KvCache;
 import io.tiermem.api.TierMemException;
 import io.tiermem.api.TieredMemory;
-import io.tiermem.jlama.internal.Generation;
+import io.tiermem.inference.Generation;
+import io.tiermem.inference.InferenceStats;
+import io.tiermem.inference.LanguageModel;
+import io.tiermem.inference.Request;
 import io.tiermem.jlama.internal.LoadedModel;
 import java.nio.file.Path;
 import java.util.List;
@@ -25,9 +28,10 @@ import java.util.function.IntConsumer;
  * }
  * }
  *
- * <p>The JVM needs {@code --add-modules jdk.incubator.vector}. Threads may share a model; their passes take turns.
+ * <p>The JVM needs {@code --add-modules jdk.incubator.vector}. Threads may share a model; their passes take turns. A
+ * server uses {@link #submit}, which queues requests and keeps their memory within the budget.
  */
-public final class JlamaModel implements AutoCloseable {
+public final class JlamaModel implements LanguageModel {
     private final LoadedModel model;
 
     private JlamaModel(LoadedModel model) {
@@ -46,8 +50,8 @@ public final class JlamaModel implements AutoCloseable {
     }
 
     /**
-     * Loads a model with a KV cache of its own, so that a prompt's known prefix is not computed again. Loading then reads
-     * and hashes all the weights.
+     * Loads a model with a KV cache of its own, so that a prompt's known prefix is not computed again. The first load of
+     * some weights hashes them in the background.
      *
      * {@snippet :
      * JlamaModel.load(memory, folder, cache -> cache.folder(Path.of("kv"), "20GiB"))
@@ -86,14 +90,15 @@ public final class JlamaModel implements AutoCloseable {
     }
 
     /**
-     * Continues a prompt until the model ends its answer, or for {@code maxTokens}.
+     * Continues a prompt until the model ends its answer, or for {@code maxTokens}. It runs at once, outside the queue.
+     * If the thread is interrupted, or the callback throws, what has been computed stays in the KV cache.
      *
      * @param temperature 0 takes the likeliest token each time; higher values sample more freely
      * @param seed fixes the samples
      * @param onToken gets each new token at once, on the calling thread
      * @return the new tokens, without the end-of-sequence token
-     * @throws TierMemException if the prompt is empty, if it and {@code maxTokens} exceed the model's context, or if a
-     *     lease fails
+     * @throws TierMemException if the prompt is empty, if it and {@code maxTokens} exceed the model's context, if a
+     *     lease fails, or if the thread is interrupted
      * @throws IllegalStateException if the model is closed
      */
     public int[] generate(int[] prompt, int maxTokens, float temperature, long seed, IntConsumer onToken) {
@@ -102,18 +107,49 @@ public final class JlamaModel implements AutoCloseable {
 
     /**
      * Continues a prompt as {@link #generate(int[], int, float, long, IntConsumer)} does, for one tenant of the KV cache.
-     * Tenants share no blocks. The other method's tenant is the empty string.
+     * Tenants share only {@linkplain #sharePrefix(List) public prefixes}. The other method's tenant is the empty string.
      */
     public Answer generate(
             String tenant, int[] prompt, int maxTokens, float temperature, long seed, IntConsumer onToken) {
-        Generation generation = model.generate(tenant, prompt, maxTokens, temperature, seed, onToken);
+        var generation = model.generate(tenant, prompt, maxTokens, temperature, seed, onToken);
         return new Answer(generation.tokens(), generation.cachedPromptTokens());
+    }
+
+    @Override
+    public Generation submit(Request request) {
+        return model.submit(request);
+    }
+
+    @Override
+    public int contextLength() {
+        return model.contextLength();
+    }
+
+    @Override
+    public void sharePrefix(List<Map<String, String>> messages) {
+        model.sharePrefix(messages);
+    }
+
+    @Override
+    public void sharePrefix(int[] tokens) {
+        model.sharePrefix(tokens);
+    }
+
+    @Override
+    public void limitRequests(int running, int waiting) {
+        model.limitRequests(running, waiting);
+    }
+
+    @Override
+    public InferenceStats stats() {
+        return model.stats();
     }
 
     /**
      * Returns the KV cache, for its quotas, deletion and counters; it closes with the model. There is none unless one
      * was asked for and the budget has room for a block.
      */
+    @Override
     public Optional<KvCache> kvCache() {
         return model.kvCache();
     }
@@ -128,7 +164,6 @@ public final class JlamaModel implements AutoCloseable {
         return model.engine();
     }
 
-    /** Waits for a running pass, flushes the KV cache, and gives the model's memory back. Closing twice does nothing. */
     @Override
     public void close() {
         model.close();

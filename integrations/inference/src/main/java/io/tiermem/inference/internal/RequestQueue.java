@@ -175,6 +175,18 @@ public final class RequestQueue {
         generatedTokens++;
     }
 
+    /** Counts tokens of a call that does not go through the queue. */
+    public synchronized void countUnqueued(int prompt, int cached, int generated) {
+        promptTokens += prompt;
+        cachedTokens += cached;
+        generatedTokens += generated;
+    }
+
+    /** Returns who may read the cached state of a tenant's prompt. */
+    public Audience audience(String tenant, int[] prompt) {
+        return new Audience(tenant, prefixes.lengthIn(prompt));
+    }
+
     public synchronized void countParked() {
         parked++;
     }

@@ -7,7 +7,6 @@ import com.github.tjake.jlama.tensor.operations.TensorOperationsProvider;
 import com.github.tjake.jlama.util.MachineSpec;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteOrder;
-import java.util.List;
 
 /**
  * How Jlama's keys and values lie in a block: for each layer the keys of all its tokens, and then their values. Last
@@ -50,37 +49,33 @@ final class BlockLayout {
                 + ByteOrder.nativeOrder() + " " + TensorOperationsProvider.get().name() + " " + MachineSpec.VECTOR_TYPE;
     }
 
-    /** Copies the first tokens of a sequence from its blocks. */
-    void read(List<MemorySegment> blocks, int tokens, KvBuffer kv) {
-        forEachRun(kv, 0, tokens, blocks, (inJlama, inBlock) -> inJlama.copyFrom(inBlock));
+    /** Copies tokens from the block that starts with token {@code from}. */
+    void read(MemorySegment block, int from, int to, KvBuffer kv) {
+        forEachRun(kv, from, to, block, (inJlama, inBlock) -> inJlama.copyFrom(inBlock));
     }
 
     /**
-     * Copies tokens to blocks, the first of which starts with token {@code from}. What Jlama holds from {@code to} on is
-     * left by padding, so the rest of the last block is zeros.
+     * Copies tokens to the block that starts with token {@code from}. What Jlama holds from {@code to} on is left by
+     * padding, so the rest of the block is zeros.
      */
-    void write(KvBuffer kv, int from, int to, List<MemorySegment> blocks) {
-        for (int i = 0; i < blocks.size(); i++) {
-            (from + (i + 1) * TOKENS > to ? blocks.get(i) : state(blocks.get(i))).fill((byte) 0);
-        }
-        forEachRun(kv, from, to, blocks, (inJlama, inBlock) -> inBlock.copyFrom(inJlama));
+    void write(KvBuffer kv, int from, int to, MemorySegment block) {
+        (to - from < TOKENS ? block : state(block)).fill((byte) 0);
+        forEachRun(kv, from, to, block, (inJlama, inBlock) -> inBlock.copyFrom(inJlama));
     }
 
-    /** Visits the longest runs of tokens that cross neither a block nor one of Jlama's pages. */
-    private void forEachRun(KvBuffer kv, int from, int to, List<MemorySegment> blocks, Copy copy) {
-        for (int plane = 0; plane < 2 * layers; plane++) {
+    /** Visits the longest runs of a block's tokens that do not cross one of Jlama's pages. */
+    private void forEachRun(KvBuffer kv, int from, int to, MemorySegment block, Copy copy) {
+        for (int plane = 0; from < to && plane < 2 * layers; plane++) {
             AbstractTensor[] pages = plane % 2 == 0
                     ? kv.getKeyTensorsUptoPosition(plane / 2, to - 1)
                     : kv.getValTensorsUptoPosition(plane / 2, to - 1);
             int perPage = pages[0].shape().first();
             for (int token = from; token < to; ) {
                 int inPage = token % perPage;
-                int inBlock = token % TOKENS;
-                int count = Math.min(to - token, Math.min(perPage - inPage, TOKENS - inBlock));
+                int count = Math.min(to - token, perPage - inPage);
                 copy.run(
                         pages[token / perPage].getMemorySegment().asSlice(inPage * rowBytes, count * rowBytes),
-                        blocks.get((token - from) / TOKENS)
-                                .asSlice(((long) plane * TOKENS + inBlock) * rowBytes, count * rowBytes));
+                        block.asSlice(((long) plane * TOKENS + token - from) * rowBytes, count * rowBytes));
                 token += count;
             }
         }

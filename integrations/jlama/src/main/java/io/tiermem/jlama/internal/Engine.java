@@ -14,6 +14,7 @@ import com.github.tjake.jlama.safetensors.WeightLoader;
 import com.github.tjake.jlama.tensor.AbstractTensor;
 import com.github.tjake.jlama.tensor.KvBufferCache.KvBuffer;
 import com.github.tjake.jlama.tensor.TensorShape;
+import io.tiermem.api.TierMemException;
 import java.lang.foreign.ValueLayout;
 import java.util.ArrayDeque;
 import java.util.List;
@@ -21,13 +22,14 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.Queue;
 import java.util.concurrent.locks.ReentrantLock;
+import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Jlama's model, made of Jlama's own blocks, with three things added through its hooks: a lease around each step,
- * the {@link SkippedRows} of each product, and {@link WholeTiles} for batches.
+ * Jlama's model, made of Jlama's own blocks, with four things added through its hooks: a lease around each step, the
+ * {@link SkippedRows} of each product, and {@link WholeTiles} and {@link WorkBuffers} for batches.
  *
  * <p>Attention and feed-forward have the same form: they allocate results and multiply their input into them (query,
  * key and value; gate and up), then quantize something, multiply that into one last result, and show it to the reducer.
@@ -45,6 +47,9 @@ final class Engine extends LlamaModel {
     // Guarded by turn.
     private final Queue<Consumer<AbstractTensor>> onAllocation = new ArrayDeque<>();
     private @Nullable AbstractTensor lastQuantized;
+    private @Nullable WorkBuffers buffers;
+    private BooleanSupplier wanted = () -> true;
+    private long peakWorkBytes;
     private boolean closed;
 
     Engine(ModelFolder folder, WeightLoader weights, Leases leases) {
@@ -76,7 +81,7 @@ final class Engine extends LlamaModel {
                 for (int i = 0; i < tokens.length; i++) {
                     try (AbstractTensor row = inputTokenToEmbedding(tokens[i], start + i)) {
                         if (batch == null) {
-                            batch = c.tensorCache.get(row.dType(), TensorShape.of(tokens.length, width));
+                            batch = newBatch(row.dType(), TensorShape.of(tokens.length, width));
                         }
                         batch.copyFrom(row, 0, i * width, width);
                     }
@@ -87,6 +92,11 @@ final class Engine extends LlamaModel {
                 return batch;
             }
         };
+    }
+
+    private AbstractTensor newBatch(DType type, TensorShape shape) {
+        WorkBuffers own = type == DType.F32 || type == DType.BF16 ? buffersFor(shape) : null;
+        return own == null ? c.tensorCache.get(type, shape) : own.forPass(type, shape);
     }
 
     @Override
@@ -160,11 +170,21 @@ final class Engine extends LlamaModel {
     public AbstractTensor forward(
             AbstractTensor embedding, int position, KvBuffer kv, Optional<Consumer<List<AbstractTensor>>> reducer) {
         return inTurn(() -> {
+            WorkBuffers own = buffersFor(embedding.shape());
+            AbstractTensor carried = own == null ? null : own.forPass(DType.F32, embedding.shape());
             AbstractTensor state = embedding;
             for (int layer = 0; layer < transformerBlocks.length; layer++) {
                 try (AbstractTensor input = state) {
+                    if (!wanted.getAsBoolean()) {
+                        throw new TierMemException(TierMemException.Reason.CANCELLED, "the request was cancelled");
+                    }
                     leases.enter(WeightLayout.attentionStep(layer));
                     state = transformerBlocks[layer].forward(input, position, kv, reducer);
+                }
+                if (own != null && carried != null) {
+                    carried.getMemorySegment().copyFrom(state.getMemorySegment());
+                    state = carried;
+                    own.nextLayer();
                 }
             }
             return state;
@@ -195,7 +215,33 @@ final class Engine extends LlamaModel {
         }
     }
 
-    private <T> T inTurn(Supplier<T> work) {
+    /**
+     * Runs one pass over some tokens in one turn. A batch's tensors, its result among them, are freed when that ends.
+     *
+     * @param stillWanted is asked before each layer, and makes the pass throw {@code CANCELLED} if it says no
+     */
+    void pass(int tokens, BooleanSupplier stillWanted, Runnable pass) {
+        var _ = inTurn(() -> {
+            try (WorkBuffers own = tokens > 1 ? new WorkBuffers() : null) {
+                buffers = own;
+                wanted = stillWanted;
+                pass.run();
+                peakWorkBytes = Math.max(peakWorkBytes, own == null ? 0 : own.byteSize());
+                return true;
+            } finally {
+                buffers = null;
+                wanted = () -> true;
+            }
+        });
+    }
+
+    /** Returns the most that the work buffers of a pass have taken. */
+    long peakWorkBytes() {
+        return inTurn(() -> peakWorkBytes);
+    }
+
+    /** Runs some work while no other thread reads the weights. Threads get their turns in order of arrival. */
+    <T> T inTurn(Supplier<T> work) {
         turn.lock();
         try {
             if (closed) {
@@ -225,24 +271,44 @@ final class Engine extends LlamaModel {
 
     @Override
     protected AbstractTensor maybeQuantize(AbstractTensor tensor) {
-        AbstractTensor quantized = super.maybeQuantize(tensor);
+        WorkBuffers own = workingQType == DType.F32 && tensor.dType() == DType.F32 ? buffersFor(tensor.shape()) : null;
+        AbstractTensor quantized = own == null ? super.maybeQuantize(tensor) : own.forLayer(tensor.shape());
+        if (own != null) {
+            quantized.getMemorySegment().copyFrom(tensor.getMemorySegment());
+        }
         lastQuantized = quantized;
         return quantized;
     }
 
     @Override
     public AbstractTensor makeTensor(int... shape) {
-        return allocated(super.makeTensor(shape));
+        WorkBuffers own = buffersFor(TensorShape.of(shape));
+        return allocated(own == null ? super.makeTensor(shape) : own.forLayer(TensorShape.of(shape)));
     }
 
     @Override
     public AbstractTensor makeDenseTensor(int... shape) {
-        return allocated(super.makeDenseTensor(shape));
+        return allocated(makeDenseTensor(TensorShape.of(shape)));
+    }
+
+    @Override
+    public AbstractTensor makeDenseTensor(TensorShape shape) {
+        WorkBuffers own = buffersFor(shape);
+        return own == null ? super.makeDenseTensor(shape) : own.forLayer(shape);
+    }
+
+    /** Returns the running pass's buffers if a tensor is one of its batch. Single rows are few, and left to Jlama. */
+    private @Nullable WorkBuffers buffersFor(TensorShape shape) {
+        return inOwnTurn() && shape.first() > 1 ? buffers : null;
+    }
+
+    private boolean inOwnTurn() {
+        // Jlama's constructor allocates before the fields are set.
+        return turn != null && turn.isHeldByCurrentThread();
     }
 
     private AbstractTensor allocated(AbstractTensor tensor) {
-        // Jlama's constructor allocates before the fields are set.
-        if (turn != null && turn.isHeldByCurrentThread() && !onAllocation.isEmpty()) {
+        if (inOwnTurn() && !onAllocation.isEmpty()) {
             onAllocation.remove().accept(tensor);
         }
         return tensor;

@@ -2,9 +2,14 @@ package io.tiermem.jlama.internal;
 
 import com.github.tjake.jlama.model.AbstractModel;
 import io.tiermem.api.KvCache;
+import io.tiermem.api.Stats;
+import io.tiermem.api.Tier;
 import io.tiermem.api.TierMemException;
 import io.tiermem.api.TieredMemory;
 import io.tiermem.chat.TextStream;
+import io.tiermem.inference.InferenceStats;
+import io.tiermem.inference.LanguageModel;
+import io.tiermem.inference.Request;
 import io.tiermem.models.ModelFiles;
 import java.nio.file.Path;
 import java.util.List;
@@ -19,11 +24,13 @@ import org.jspecify.annotations.Nullable;
  * A model that is ready to run, on tiermem ({@link #load}) or on a {@linkplain Baselines baseline}. The methods that it
  * shares with {@link io.tiermem.jlama.JlamaModel} are documented there.
  */
-public final class LoadedModel implements AutoCloseable {
+public final class LoadedModel implements LanguageModel {
     private final ModelFolder folder;
     private final AbstractModel engine;
     private final long byteSize;
     final @Nullable ModelCache cache;
+    private final RunningMemory running;
+    private final Scheduler scheduler;
     private final Runnable releaseWeights;
     private volatile boolean closed;
 
@@ -32,12 +39,16 @@ public final class LoadedModel implements AutoCloseable {
             AbstractModel engine,
             long byteSize,
             @Nullable ModelCache cache,
+            RunningMemory running,
             Runnable releaseWeights) {
         this.folder = folder;
         this.engine = engine;
         this.byteSize = byteSize;
         this.cache = cache;
+        this.running = running;
         this.releaseWeights = releaseWeights;
+        var footprint = new Footprint(folder.config(), KvPages.Size.of(engine));
+        scheduler = new Scheduler(folder, this::newSequence, footprint, running, cache);
     }
 
     /** Loads a model on tiermem, without a KV cache. */
@@ -54,20 +65,24 @@ public final class LoadedModel implements AutoCloseable {
             var leases = new PlannedLeases(memory, weights, folder.config());
             try {
                 var engine = new Engine(folder, weights, leases);
+                long largestStep = largestStep(memory, weights);
                 ModelCache cache = settings == null
                         ? null
                         : ModelCache.open(
                                 memory,
                                 new BlockLayout(engine),
-                                largestStep(memory, weights),
+                                budget(memory.stats()),
+                                largestStep,
                                 settings,
-                                () -> Fingerprint.of(memory, files, folder.configJson()));
-                var model = new LoadedModel(folder, engine, files.byteSize(), cache, () -> {
+                                () -> Fingerprint.start(memory, files, folder.configJson()));
+                long taken = largestStep + (cache == null ? 0 : cache.mostBytes());
+                var running = new RunningMemory(memory, () -> room(memory.stats(), taken));
+                var model = new LoadedModel(folder, engine, files.byteSize(), cache, running, () -> {
                     leases.close();
                     files.close();
                 });
                 if (cache != null) {
-                    model.warmUp(cache);
+                    model.warmUp();
                 }
                 return model;
             } catch (RuntimeException | Error e) {
@@ -80,11 +95,20 @@ public final class LoadedModel implements AutoCloseable {
         }
     }
 
+    private static long budget(Stats stats) {
+        return stats.budget(Tier.DRAM) + stats.budget(Tier.CXL);
+    }
+
+    /** Returns the whole pages of DRAM that requests may use beside some bytes. */
+    private static long room(Stats stats, long taken) {
+        long bytes = Math.min(stats.budget(Tier.DRAM), budget(stats) - taken);
+        return bytes - bytes % TieredMemory.PAGE_SIZE;
+    }
+
     /** Loads the code that a cached prompt's first token runs, which would take longer than finding the prompt does. */
-    private void warmUp(ModelCache cache) {
+    private void warmUp() {
         try (Sequence sequence = newSequence()) {
             encode("Tell me 3 things, please. ".repeat(100));
-            cache.cache.open(cache.identity, new int[0], 0).close();
             sequence.sample(0, 0);
         } catch (TierMemException _) {
             // A request meets the same failure, and reports it.
@@ -122,10 +146,14 @@ public final class LoadedModel implements AutoCloseable {
 
     /** Starts an empty sequence, for callers that drive the loop themselves. */
     public Sequence newSequence() {
+        requireOpen();
+        return new Sequence(engine, contextLength());
+    }
+
+    private void requireOpen() {
         if (closed) {
             throw new IllegalStateException("the model is closed");
         }
-        return new Sequence(engine, folder.config().contextLength());
     }
 
     public int[] generate(int[] prompt, int maxTokens, float temperature, long seed, IntConsumer onToken) {
@@ -141,25 +169,61 @@ public final class LoadedModel implements AutoCloseable {
         if (!Float.isFinite(temperature) || temperature < 0) {
             throw BadInput.of("the temperature is " + temperature + "; use 0 for greedy output, or a positive number");
         }
-        int context = folder.config().contextLength();
+        int context = contextLength();
         if (maxTokens > context - prompt.length) {
             throw BadInput.of("a prompt of " + prompt.length + " tokens and " + maxTokens
                     + " new ones exceed the model's context of " + context + "; shorten the prompt or ask for fewer");
         }
-        var generation = new Generation(prompt, maxTokens, temperature, seed);
-        try (Sequence sequence = newSequence()) {
-            generation.run(sequence, cache, tenant, folder.endTokens(), onToken);
+        requireOpen();
+        if (maxTokens == 0) {
+            return new Generation(new int[0], 0);
         }
-        return generation;
+        Sequence.check(prompt, 0, context, folder.config().vocabulary());
+        var call = new DirectCall(
+                scheduler.queue, tenant, prompt, maxTokens, temperature, seed, folder.endTokens(), onToken);
+        scheduler.run(call);
+        return call.result();
     }
 
+    @Override
+    public io.tiermem.inference.Generation submit(Request request) {
+        return scheduler.queue.submit(request);
+    }
+
+    @Override
+    public int contextLength() {
+        return folder.config().contextLength();
+    }
+
+    @Override
+    public void sharePrefix(List<Map<String, String>> messages) {
+        scheduler.queue.sharePrefix(messages);
+    }
+
+    @Override
+    public void sharePrefix(int[] tokens) {
+        scheduler.queue.sharePrefix(tokens);
+    }
+
+    @Override
+    public void limitRequests(int running, int waiting) {
+        scheduler.queue.limitRequests(running, waiting);
+        scheduler.startWaiting();
+    }
+
+    @Override
+    public InferenceStats stats() {
+        return scheduler.queue.stats();
+    }
+
+    @Override
     public Optional<KvCache> kvCache() {
-        return cache == null ? Optional.empty() : Optional.of(cache.cache);
+        return Optional.ofNullable(cache).map(ModelCache::cache);
     }
 
     /** Returns a view that ignores the KV cache, to measure against. Close this model, and not the view. */
     public LoadedModel withoutCache() {
-        return new LoadedModel(folder, engine, byteSize, null, () -> {});
+        return new LoadedModel(folder, engine, byteSize, null, running, () -> {});
     }
 
     public long byteSize() {
@@ -173,10 +237,13 @@ public final class LoadedModel implements AutoCloseable {
     @Override
     public synchronized void close() {
         if (!closed) {
+            scheduler.close();
             closed = true;
             engine.close();
             try {
-                kvCache().ifPresent(KvCache::close);
+                if (cache != null) {
+                    cache.close();
+                }
             } finally {
                 releaseWeights.run();
             }

@@ -1,48 +1,50 @@
 package io.tiermem.jlama.internal;
 
+import static io.tiermem.jlama.internal.BlockLayout.TOKENS;
+
 import io.tiermem.api.KvCache;
-import io.tiermem.api.KvIdentity;
 import io.tiermem.api.Sizes;
-import io.tiermem.api.Stats;
-import io.tiermem.api.Tier;
 import io.tiermem.api.TierMemException;
 import io.tiermem.api.TieredMemory;
-import java.util.concurrent.atomic.AtomicInteger;
+import io.tiermem.inference.internal.Audience;
+import io.tiermem.inference.internal.BlockStore;
+import io.tiermem.inference.internal.WeightsDigest;
+import java.util.Arrays;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 
-/** One model's KV cache. It divides the cache's memory among the running requests, so that none waits for another. */
-final class ModelCache {
-    final TieredMemory memory;
-    final KvCache cache;
-    final BlockLayout layout;
-    final KvIdentity identity;
-    private final AtomicInteger freeBlocks;
+/**
+ * One model's KV cache. Jlama computes in a buffer of its own, so blocks are copied in and out, a few at a time.
+ *
+ * <p>A prompt is cached with a closing block: its last tokens, filled up with a token that no model has, and the state
+ * that gives its logits. So a prompt that returns unchanged is found whole, and its first token needs only the head.
+ */
+final class ModelCache implements AutoCloseable {
+    private static final int FILLER = -1;
 
-    private ModelCache(TieredMemory memory, KvCache cache, BlockLayout layout, String fingerprint) {
-        this.memory = memory;
-        this.cache = cache;
+    private final BlockStore store;
+    private final BlockLayout layout;
+
+    private ModelCache(BlockStore store, BlockLayout layout) {
+        this.store = store;
         this.layout = layout;
-        identity = KvIdentity.of(fingerprint, layout.name());
-        freeBlocks = new AtomicInteger(cache.capacity());
     }
 
     /**
-     * Builds a cache that leaves room for the model's largest step, or returns null if no block would fit. The
-     * fingerprint is taken last, so that a wrong setting fails at once.
+     * Builds a cache that leaves room for the model's largest step, or returns null if no block would fit. The digest is
+     * started last, so that a wrong setting fails at once.
      */
     static @Nullable ModelCache open(
             TieredMemory memory,
             BlockLayout layout,
+            long budget,
             long largestStep,
             Consumer<KvCache.Builder> settings,
-            Supplier<String> fingerprint) {
-        Stats stats = memory.stats();
-        long budget = stats.budget(Tier.DRAM) + stats.budget(Tier.CXL);
+            Supplier<WeightsDigest> digest) {
         long spare = budget - largestStep;
-        long least = Math.ceilDiv(layout.blockBytes(), TieredMemory.PAGE_SIZE) * TieredMemory.PAGE_SIZE;
+        long least = wholePages(layout.blockBytes());
         if (spare < least) {
             LoggerFactory.getLogger("io.tiermem")
                     .warn(
@@ -50,7 +52,7 @@ final class ModelCache {
                             Sizes.format(largestStep + least));
             return null;
         }
-        KvCache.Builder builder = memory.kvCache(BlockLayout.TOKENS, layout.blockBytes())
+        KvCache.Builder builder = memory.kvCache(TOKENS, layout.blockBytes())
                 .memory(Long.toString(Math.clamp(budget / 2, least, spare)));
         settings.accept(builder);
         KvCache cache = builder.build();
@@ -61,19 +63,77 @@ final class ModelCache {
                         "the KV cache's memory leaves no room for the model's largest step; give it at most "
                                 + Sizes.format(spare) + ", or raise the budget");
             }
-            return new ModelCache(memory, cache, layout, fingerprint.get());
+            return new ModelCache(new BlockStore(cache, layout.name(), digest.get()), layout);
         } catch (RuntimeException | Error e) {
             cache.close();
             throw e;
         }
     }
 
-    /** Takes as many of some blocks as are free, and returns that number. */
-    int take(int blocks) {
-        return Math.min(blocks, freeBlocks.getAndUpdate(free -> Math.max(0, free - blocks)));
+    private static long wholePages(long bytes) {
+        return Math.ceilDiv(bytes, TieredMemory.PAGE_SIZE) * TieredMemory.PAGE_SIZE;
     }
 
-    void give(int blocks) {
-        freeBlocks.addAndGet(blocks);
+    KvCache cache() {
+        return store.cache();
+    }
+
+    /** Returns the memory that the cache takes when it is full. Its slabs waste up to a 64th of themselves. */
+    long mostBytes() {
+        return wholePages(cache().capacity() * layout.blockBytes() * 64 / 63);
+    }
+
+    void prefetch(Audience audience, int[] prompt) {
+        store.prefetch(audience, closed(prompt));
+    }
+
+    /** Fills an empty sequence with as many of some tokens as are cached. It gets the last one only with its state. */
+    void restore(Audience audience, int[] tokens, Sequence sequence) {
+        int closing = tokens.length / TOKENS;
+        int blocks = store.read(audience, closed(tokens), (index, block) -> {
+            int end = Math.min((index + 1) * TOKENS, tokens.length);
+            layout.read(block, index * TOKENS, end, sequence.kv(end));
+            if (index == closing) {
+                sequence.state().copyFrom(layout.state(block));
+            }
+        });
+        boolean whole = blocks > closing;
+        sequence.restored(whole ? tokens.length : Math.min(blocks * TOKENS, tokens.length - 1), whole);
+    }
+
+    /** Caches a sequence's whole blocks, and perhaps a closing one. An interrupt does not stop it. */
+    void save(Audience audience, int[] tokens, boolean withClosingBlock, Sequence sequence) {
+        int closing = tokens.length / TOKENS;
+        int[] key = withClosingBlock ? closed(tokens) : Arrays.copyOf(tokens, closing * TOKENS);
+        boolean interrupted = Thread.interrupted();
+        try {
+            store.write(audience, key, (index, block) -> {
+                int end = Math.min((index + 1) * TOKENS, tokens.length);
+                layout.write(sequence.kv(end), index * TOKENS, end, block);
+                if (index == closing) {
+                    layout.state(block).copyFrom(sequence.state());
+                }
+            });
+        } finally {
+            if (interrupted) {
+                Thread.currentThread().interrupt();
+            }
+        }
+    }
+
+    /** Returns some tokens with the fillers of their closing block. */
+    private static int[] closed(int[] tokens) {
+        int[] key = Arrays.copyOf(tokens, (tokens.length / TOKENS + 1) * TOKENS);
+        Arrays.fill(key, tokens.length, key.length, FILLER);
+        return key;
+    }
+
+    void flushSoon() {
+        store.flushSoon();
+    }
+
+    @Override
+    public void close() {
+        store.close();
     }
 }

@@ -23,9 +23,15 @@ final class WholeTiles {
     static final int MAX_PADDING = VECTOR_API_TILE - 1;
 
     /** A multiple of both tiles, and within the 256 at which Jlama splits a batch itself. */
-    private static final int MAX_BATCH = 240;
+    static final int MAX_BATCH = 240;
 
     private WholeTiles() {}
+
+    /** Returns the size of the batch that holds some tokens. */
+    static int padded(int count) {
+        int tile = TensorOperationsProvider.get().name().startsWith("Native") ? NATIVE_TILE : VECTOR_API_TILE;
+        return count == 1 ? 1 : Math.ceilDiv(count, tile) * tile;
+    }
 
     /**
      * Runs tokens through {@code pass}, which takes a batch and its position. Like Jlama's {@code batchForward}, returns
@@ -38,8 +44,7 @@ final class WholeTiles {
                     .close();
         }
         int count = tokens.length - start;
-        int tile = TensorOperationsProvider.get().name().startsWith("Native") ? NATIVE_TILE : VECTOR_API_TILE;
-        int padded = count == 1 ? 1 : Math.ceilDiv(count, tile) * tile;
+        int padded = padded(count);
         AbstractTensor states = pass.apply(Arrays.copyOfRange(tokens, start, start + padded), position + start);
         if (padded == count) {
             return states;

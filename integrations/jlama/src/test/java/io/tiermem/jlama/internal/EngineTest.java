@@ -1,6 +1,7 @@
 package io.tiermem.jlama.internal;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.within;
 
 import com.github.tjake.jlama.model.DistributedContext;
@@ -11,11 +12,13 @@ import com.github.tjake.jlama.safetensors.WeightLoader;
 import com.github.tjake.jlama.tensor.AbstractTensor;
 import com.github.tjake.jlama.tensor.FloatBufferTensor;
 import java.io.IOException;
+import java.lang.foreign.MemorySegment;
 import java.nio.file.Path;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.SplittableRandom;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Supplier;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -79,6 +82,34 @@ class EngineTest {
             assertThat(actual[0]).containsExactly(expected[0], within(1e-3f));
             assertThat(actual[1]).containsExactly(expected[1], within(1e-3f));
             assertThat(weights.held).isEmpty();
+        }
+    }
+
+    @Test
+    @SuppressWarnings("try") // Jlama's close() declares any exception.
+    void aPassThatIsNotWantedEndsAtItsNextLayerAndAppendsNothing() throws Exception {
+        ModelFolder folder = ModelFolder.read(Fixtures.small().write(temp));
+        try (WeightLoader weights = SafeTensorSupport.loadWeights(temp.toFile());
+                var sequence = new Sequence(new Engine(folder, weights, Leases.NONE), 100)) {
+            var asked = new AtomicInteger();
+            sequence.abandonPassesUnless(() -> asked.incrementAndGet() != 2);
+            assertThatThrownBy(() -> sequence.next(1, 2, 3)).hasMessageContaining("cancelled");
+            assertThat(sequence.length()).isZero();
+        }
+    }
+
+    @Test
+    void aSequencesMemoryIsWithinItsFootprintAndIsFreed() {
+        try (var memory = Fixtures.memory();
+                var model = LoadedModel.load(memory, Fixtures.small().write(temp))) {
+            MemorySegment keys;
+            try (Sequence sequence = model.newSequence()) {
+                sequence.next(Fixtures.tokens(1, 60));
+                keys = sequence.kv(60).getKeyTensorForPosition(1, 59).getMemorySegment();
+            }
+            assertThat(keys.scope().isAlive()).isFalse();
+            long counted = WorkBuffers.bytesFor(ModelFolder.read(temp).config(), 60);
+            assertThat(((Engine) model.engine()).peakWorkBytes()).isBetween(counted * 3 / 4, counted);
         }
     }
 

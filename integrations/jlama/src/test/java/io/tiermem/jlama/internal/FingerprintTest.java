@@ -5,7 +5,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.tiermem.api.TieredMemory;
 import io.tiermem.models.ModelFiles;
-import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.file.Files;
@@ -31,7 +30,7 @@ class FingerprintTest {
             """;
 
     @Test
-    void aModelKeepsItsFingerprint(@TempDir Path model) throws IOException {
+    void aModelKeepsItsFingerprint(@TempDir Path model) throws Exception {
         Fixtures.small().write(model); // Only its tokenizer stays.
         Files.writeString(model.resolve("config.json"), CONFIG);
         byte[] header = "%-512s".formatted(HEADER).getBytes(UTF_8);
@@ -44,7 +43,7 @@ class FingerprintTest {
         }
         Files.write(model.resolve("model.safetensors"), file.array());
 
-        try (TieredMemory memory = Fixtures.memory();
+        try (TieredMemory memory = Fixtures.memory(TieredMemory.PAGE_SIZE);
                 ModelFiles files = ModelFiles.open(memory, model)) {
             assertThat(Fingerprint.of(memory, files, ModelFolder.read(model).configJson()))
                     .isEqualTo("e46a1325cd2fb0a87136b9d967ca12a639bc9df35c77dea8a385df3addac4f2b");

@@ -12,7 +12,9 @@ import java.nio.ByteOrder;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Arrays;
 import java.util.Optional;
+import java.util.SplittableRandom;
 import java.util.function.UnaryOperator;
 import org.junit.jupiter.api.Assumptions;
 
@@ -55,6 +57,20 @@ final class Fixtures {
             sequence.next(701);
             return new float[][] {afterPrompt, sequence.logits()};
         }
+    }
+
+    static long minimumBudget(Path model) {
+        try (var memory = memory()) {
+            return LoadedModel.minimumBudget(memory, model);
+        }
+    }
+
+    static int[] tokens(long seed, int count) {
+        return new SplittableRandom(seed).ints(count, 0, 1000).toArray();
+    }
+
+    static int[] join(int[]... parts) {
+        return Arrays.stream(parts).flatMapToInt(Arrays::stream).toArray();
     }
 
     static Path quantize(Path model) throws IOException {

@@ -1,5 +1,8 @@
 package io.tiermem.jlama.internal;
 
+import static io.tiermem.jlama.internal.Fixtures.join;
+import static io.tiermem.jlama.internal.Fixtures.tokens;
+import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.within;
@@ -15,9 +18,19 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.attribute.FileTime;
 import java.util.Arrays;
-import java.util.Set;
-import java.util.SplittableRandom;
-import java.util.stream.IntStream;
+import java.util.List;
+import java.util.ArrayList;
+import java.util.Objects;
+import java.time.Duration;
+import java.nio.ByteOrder;
+import java.nio.FloatBuffer;
+import io.tiermem.models.ModelFiles;
+import io.tiermem.api.KvIdentity;
+import io.tiermem.inference.internal.Audience;
+import com.github.tjake.jlama.tensor.AbstractTensor;
+import com.github.tjake.jlama.tensor.operations.TensorOperationsProvider;
+import com.github.tjake.jlama.util.MachineSpec;
+import org.junit.jupiter.params.provider.ValueSource;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -50,18 +63,59 @@ class KvReuseTest {
         }
     }
 
-    /** Returns the answer. */
+    /** Returns the answer. The logits behind its last token depend on every key and value that was restored. */
     private static int[] assertReuses(LoadedModel model, int[] prompt, int count, int cached) {
-        var generation = new Generation(prompt, count, 0, 0);
+        ModelCache cache = Objects.requireNonNull(model.cache);
+        Generation generation = model.generate("", prompt, count, 0, 0, _ -> {});
+        int[] all = join(prompt, Arrays.copyOf(generation.tokens(), count - 1));
         try (Sequence warm = model.newSequence();
                 Sequence cold = model.newSequence()) {
-            generation.run(warm, model.cache, "", Set.of(), _ -> {});
-            cold.next(join(prompt, Arrays.copyOf(generation.tokens(), count - 1)));
+            cache.restore(new Audience("", 0), all, warm);
+            assertThat(warm.length()).isGreaterThanOrEqualTo(all.length / 16 * 16 - 1);
+            warm.next(Arrays.copyOfRange(all, warm.length(), all.length), 0, 0);
+            int last = cold.next(all);
 
             assertThat(generation.cachedPromptTokens()).isEqualTo(cached);
             assertThat(warm.logits()).containsExactly(cold.logits(), within(Fixtures.noise()));
+            assertThat(cold.logits()[generation.tokens()[count - 1]])
+                    .isCloseTo(cold.logits()[last], within(2 * Fixtures.noise()));
         }
         return generation.tokens();
+    }
+
+    /** The identity, the key and the order of the bytes are those that commit 0c7ff09 stored. */
+    @Test
+    void blocksKeepTheirKeysAndLayout() throws Exception {
+        Path folder = tiny();
+        int[] prompt = tokens(1, 20);
+        int[] key = Arrays.copyOf(prompt, 32);
+        Arrays.fill(key, 20, 32, -1);
+        String layout = "jlama/1 [layer][key, value][token][channel], state F32 " + ByteOrder.nativeOrder() + " "
+                + TensorOperationsProvider.get().name() + " " + MachineSpec.VECTOR_TYPE;
+        run(folder, "");
+        try (var memory = Fixtures.memory();
+                var files = ModelFiles.open(memory, folder);
+                var model = LoadedModel.load(memory, folder, cache -> cache.folder(temp.resolve("kv"), "8MiB"));
+                Sequence cold = model.newSequence()) {
+            String fingerprint =
+                    Fingerprint.of(memory, files, ModelFolder.read(folder).configJson());
+            cold.next(prompt);
+            var expected = FloatBuffer.allocate(2 * 16 * 64 + 128);
+            for (int token = 16; token < 20; token++) {
+                expected.put((token - 16) * 64, floats(cold.kv(20).getKeyTensorForPosition(0, token)));
+                expected.put(token * 64, floats(cold.kv(20).getValTensorForPosition(0, token)));
+            }
+            expected.put(2 * 16 * 64, cold.state().toArray(JAVA_FLOAT));
+            try (var stored = model.kvCache().orElseThrow().open(KvIdentity.of(fingerprint, layout), key, 32);
+                    var closing = memory.lease(stored.block(1))) {
+                assertThat(closing.segment().toArray(JAVA_FLOAT))
+                        .containsExactly(expected.array(), within(Fixtures.noise()));
+            }
+        }
+    }
+
+    private static float[] floats(AbstractTensor row) {
+        return row.getMemorySegment().toArray(JAVA_FLOAT);
     }
 
     @Test
@@ -95,27 +149,30 @@ class KvReuseTest {
 
     /** Its blocks have 256 KiB and a little, so that a page holds seven, and Jlama's own pages hold 64 tokens. */
     @Test
-    void aSmallOrBusyCacheHoldsLess() {
+    void aConversationLongerThanTheCachesMemoryStreamsThroughTheFolder() {
         Path folder = tiny(new GeneratedModel().layers(8).widths(256, 128).heads(2, 2));
-        int[] prompt = tokens(1, 120);
-        try (var memory = Fixtures.memory(minimum(folder) + TieredMemory.PAGE_SIZE);
-                var model = JlamaModel.load(memory, folder, _ -> {})) {
+        int[] prompt = tokens(1, 200);
+        try (var memory = Fixtures.memory(Fixtures.minimumBudget(folder) + TieredMemory.PAGE_SIZE);
+                var model = JlamaModel.load(memory, folder, cache -> cache.folder(temp.resolve("kv"), "16MiB")
+                        .deadline(Duration.ofSeconds(30)))) {
+            assertThat(model.kvCache().orElseThrow().capacity()).isEqualTo(7);
             Answer cold = model.generate("", prompt, 2, 1, 7, _ -> {});
             Answer warm = model.generate("", prompt, 2, 1, 7, _ -> {
                 Answer meanwhile = model.generate("", Arrays.copyOf(prompt, 17), 1, 1, 7, _ -> {});
-                assertThat(meanwhile.cachedPromptTokens()).isZero();
+                assertThat(meanwhile.cachedPromptTokens()).isGreaterThanOrEqualTo(16);
             });
 
-            assertThat(warm.cachedPromptTokens()).isEqualTo(7 * 16);
+            assertThat(warm.cachedPromptTokens()).isEqualTo(200);
             assertThat(warm.tokens()).isEqualTo(cold.tokens());
-            assertThat(memory.stats().pinned(Tier.DRAM)).isZero();
+            assertThat(model.stats().promptTokens()).isEqualTo(2 * 200 + 2 * 17);
+            assertThat(model.stats().cachedTokens()).isEqualTo(200 + 16 + 17);
         }
     }
 
     @Test
     void theModelsStepsComeFirst() {
         Path folder = tiny();
-        try (var memory = Fixtures.memory(minimum(folder));
+        try (var memory = Fixtures.memory(Fixtures.minimumBudget(folder));
                 var model = JlamaModel.load(memory, folder, _ -> {})) {
             assertThat(model.kvCache()).isEmpty();
             assertThat(model.generate(tokens(1, 2), 2, 0, 0, _ -> {})).hasSize(2);
@@ -129,22 +186,44 @@ class KvReuseTest {
         }
     }
 
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void anAnswerThatIsCutOffStaysCached(boolean byInterrupt) {
+        int[] prompt = tokens(1, 20);
+        try (var memory = Fixtures.memory();
+                var model = JlamaModel.load(memory, tiny(), _ -> {})) {
+            List<Integer> answer = new ArrayList<>();
+            assertThatThrownBy(() -> model.generate(prompt, 100, 0, 0, token -> {
+                        answer.add(token);
+                        if (answer.size() == 30 && byInterrupt) {
+                            Thread.currentThread().interrupt();
+                        } else if (answer.size() == 30) {
+                            throw new IllegalStateException("the client left");
+                        }
+                    }))
+                    .hasMessageContaining(byInterrupt ? "interrupted" : "the client left");
+            assertThat(Thread.interrupted()).isEqualTo(byInterrupt);
+            assertThat(answer).hasSize(30);
+            assertThat(model.kvCache().orElseThrow().stats().pinned()).isZero();
+
+            int[] next = join(prompt, answer.stream().mapToInt(token -> token).toArray());
+            assertThat(model.generate("", next, 1, 0, 0, _ -> {}).cachedPromptTokens())
+                    .isEqualTo(48);
+        }
+    }
+
     @Test
-    void aRequestSurvivesItsCacheAndLeavesItsPromptWhenItIsCutOff() {
+    void aRequestSurvivesItsCache() {
         int[] prompt = tokens(1, 20);
         try (var memory = Fixtures.memory();
                 var model = JlamaModel.load(memory, tiny(), _ -> {})) {
             KvCache cache = model.kvCache().orElseThrow();
-            assertThatThrownBy(() -> model.generate(prompt, 3, 0, 0, _ -> {
-                        throw new IllegalStateException("the client left");
-                    }))
-                    .hasMessage("the client left");
-            assertThat(cache.stats().pinned()).isZero();
+            int[] first = model.generate(prompt, 20, 1, 7, _ -> {});
 
-            Answer orphaned = model.generate("", prompt, 3, 1, 7, _ -> cache.close());
+            Answer orphaned = model.generate("", prompt, 20, 1, 7, _ -> cache.close());
 
             assertThat(orphaned.cachedPromptTokens()).isEqualTo(20);
-            assertThat(orphaned.tokens()).isEqualTo(model.generate(prompt, 3, 1, 7, _ -> {}));
+            assertThat(orphaned.tokens()).isEqualTo(first).isEqualTo(model.generate(prompt, 20, 1, 7, _ -> {}));
         }
     }
 
@@ -154,19 +233,5 @@ class KvReuseTest {
 
     private Path tiny(GeneratedModel shape) {
         return shape.f32(true).vocabulary(1024).write(temp.resolve("model"));
-    }
-
-    private static long minimum(Path folder) {
-        try (var memory = Fixtures.memory()) {
-            return LoadedModel.minimumBudget(memory, folder);
-        }
-    }
-
-    private static int[] tokens(long seed, int count) {
-        return new SplittableRandom(seed).ints(count, 0, 1000).toArray();
-    }
-
-    private static int[] join(int[]... parts) {
-        return Arrays.stream(parts).flatMapToInt(IntStream::of).toArray();
     }
 }
