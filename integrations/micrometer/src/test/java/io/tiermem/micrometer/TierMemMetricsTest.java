@@ -78,6 +78,14 @@ class TierMemMetricsTest {
     }
 
     @Test
+    void reservedMemoryHasAMeter() {
+        TierMemMetrics.of(memory).bindTo(registry);
+        try (var _ = memory.reserve(2 * PAGE_SIZE)) {
+            assertThat(value("tier.reserved", "tier", "dram")).isEqualTo(2 * PAGE_SIZE);
+        }
+    }
+
+    @Test
     void aScrapeSeesOneMomentAndTheNextSeesAnother() {
         TierMemMetrics.of(memory).bindTo(registry);
         assertThat(value("tier.used", "tier", "dram")).isZero();
