@@ -6,7 +6,6 @@ import io.micrometer.core.instrument.Meter;
 import io.micrometer.core.instrument.simple.SimpleMeterRegistry;
 import io.tiermem.inference.InferenceStats;
 import io.tiermem.inference.LanguageModel;
-import java.lang.ref.Reference;
 import java.lang.reflect.Proxy;
 import java.util.List;
 import org.junit.jupiter.api.Test;
@@ -23,12 +22,13 @@ class InferenceMetricsTest {
             long failed)
             implements InferenceStats {}
 
+    private final LanguageModel model = (LanguageModel) Proxy.newProxyInstance(
+            getClass().getClassLoader(),
+            new Class<?>[] {LanguageModel.class},
+            (_, _, _) -> new Counters(1, 2, 3, 4, 5, 6, 7, 8));
+
     @Test
     void eachCounterHasAMeter() {
-        var model = (LanguageModel) Proxy.newProxyInstance(
-                getClass().getClassLoader(),
-                new Class<?>[] {LanguageModel.class},
-                (_, _, _) -> new Counters(1, 2, 3, 4, 5, 6, 7, 8));
         var registry = new SimpleMeterRegistry();
         new InferenceMetrics(model, "model", "small").bindTo(registry);
         List<String> names =
@@ -40,6 +40,5 @@ class InferenceMetricsTest {
             assertThat(meter.measure().iterator().next().getValue()).as(name).isEqualTo(names.indexOf(name) + 1);
             assertThat(meter.getId().getType() == Meter.Type.GAUGE).isEqualTo(name.endsWith("ing"));
         }
-        Reference.reachabilityFence(model);
     }
 }

@@ -8,7 +8,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Optional;
-import java.util.function.UnaryOperator;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 
@@ -33,7 +33,7 @@ final class DigestMemo {
     }
 
     /** Returns the folder of all memos. The launcher and the command line find their cache by the same rule. */
-    static Path folder(UnaryOperator<@Nullable String> properties, UnaryOperator<@Nullable String> environment) {
+    static Path folder(Function<String, @Nullable String> properties, Function<String, @Nullable String> environment) {
         String home = setting(environment, "HOME")
                 .or(() -> setting(properties, "user.home"))
                 .orElse(".");
@@ -43,7 +43,7 @@ final class DigestMemo {
         return folder.startsWith("~/") ? Path.of(home, folder.substring(1)) : Path.of(folder);
     }
 
-    private static Optional<String> setting(UnaryOperator<@Nullable String> source, String name) {
+    private static Optional<String> setting(Function<String, @Nullable String> source, String name) {
         return Optional.ofNullable(source.apply(name)).map(String::strip).filter(value -> !value.isEmpty());
     }
 

@@ -6,6 +6,7 @@ import java.nio.file.Path;
 import java.nio.file.attribute.FileTime;
 import java.time.Duration;
 import java.time.Instant;
+import java.time.temporal.ChronoField;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -47,7 +48,7 @@ record FileIdentity(long device, long inode, long size, Instant modified, Instan
 
     /** Returns how long after its change time another write could leave that time as it is. */
     Duration tick() {
-        return changed.getNano() == 0 ? COARSE_TICK : FINE_TICK;
+        return changed.get(ChronoField.NANO_OF_SECOND) == 0 ? COARSE_TICK : FINE_TICK;
     }
 
     /** Leaves out the change time, which a new link or new permissions also move. */

@@ -172,7 +172,7 @@ class BlockStoreTest {
     }
 
     @Test
-    void aSmallModelNeedsNoProvisionalBlocks() {
+    void aSmallModelNeedsNoProvisionalBlocks() throws InterruptedException {
         var digest = WeightsDigest.start(List.of(), "test", hash::get, folder, Duration.ofMinutes(1));
         try (var store = new BlockStore(inMemory().build(), LAYOUT, digest)) {
             Thread writer = Thread.ofPlatform().start(() -> write(store, ALICE, TOKENS, 10));
@@ -183,20 +183,16 @@ class BlockStoreTest {
     }
 
     /** Lets the hash end once a thread has had to wait, and then waits for that thread. */
-    private void completeOnceWaiting(Thread thread) {
+    private void completeOnceWaiting(Thread thread) throws InterruptedException {
         while (thread.getState() == Thread.State.RUNNABLE) {
-            Thread.yield();
+            thread.join(1);
         }
         hash.complete(DIGEST);
-        try {
-            thread.join();
-        } catch (InterruptedException e) {
-            throw new AssertionError(e);
-        }
+        thread.join();
     }
 
     @Test
-    void conversationsFromBeforeTheHashSurviveARestart() {
+    void conversationsFromBeforeTheHashSurviveARestart() throws InterruptedException {
         int[] longer = IntStream.range(0, 60).toArray();
         BlockStore store = unhashed(inFolder());
         write(store, ALICE, TOKENS, 10);
@@ -280,16 +276,17 @@ class BlockStoreTest {
     }
 
     @Test
-    void aFullCacheWithoutAFolderLosesNothingToTheCopy() {
+    void aFullCacheWithoutAFolderLosesNothingToTheCopy() throws InterruptedException {
         int[] all = IntStream.range(0, 14).toArray();
         WeightsDigest digest = Stores.digest(hash::get);
         KvCache cache = inMemory().build();
         try (var store = new BlockStore(cache, LAYOUT, digest)) {
             write(store, ALICE, all, 10);
             hash.complete(DIGEST);
-            while (Thread.getAllStackTraces().keySet().stream()
-                    .anyMatch(t -> t.getName().equals("tiermem-kv-copy"))) {
-                Thread.yield();
+            for (Thread thread : Thread.getAllStackTraces().keySet()) {
+                if (thread.getName().equals("tiermem-kv-copy")) {
+                    thread.join();
+                }
             }
             assertThat(read(store, ALICE, all)).hasSize(7);
         }
