@@ -1,13 +1,20 @@
 package io.tiermem.llama;
 
+import io.tiermem.api.KvCache;
 import io.tiermem.api.SliceCache;
 import io.tiermem.api.TierMemException;
 import io.tiermem.api.TieredMemory;
+import io.tiermem.inference.Generation;
+import io.tiermem.inference.InferenceStats;
+import io.tiermem.inference.LanguageModel;
+import io.tiermem.inference.Request;
 import io.tiermem.llama.internal.GgufModel;
 import io.tiermem.llama.internal.ffi.Libllama;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
+import java.util.function.Consumer;
 import java.util.function.IntConsumer;
 
 /**
@@ -21,14 +28,15 @@ import java.util.function.IntConsumer;
  * }
  * }
  *
- * <p>Threads may share a model; their generations take turns.
+ * <p>Threads may share a model. Requests that they {@linkplain #submit submit} run together, in one batch.
  */
-public final class LlamaModel implements AutoCloseable {
+public final class LlamaModel implements LanguageModel {
     private final GgufModel model;
 
-    private LlamaModel(Libllama library, TieredMemory memory, Path file) {
+    private LlamaModel(Libllama library, TieredMemory memory, Path file, Consumer<GgufModel> setUp) {
         model = GgufModel.load(library, memory, file)
-                .prepare(loaded -> loaded.weights().requireBudget());
+                .prepare(loaded -> loaded.weights().requireBudget())
+                .prepare(setUp);
     }
 
     /**
@@ -40,7 +48,7 @@ public final class LlamaModel implements AutoCloseable {
      *     or if the budget is too small; the message then gives the smallest that works
      */
     public static LlamaModel load(TieredMemory memory, Path file) {
-        return new LlamaModel(Libllama.find(), memory, file);
+        return new LlamaModel(Libllama.find(), memory, file, _ -> {});
     }
 
     /**
@@ -49,7 +57,63 @@ public final class LlamaModel implements AutoCloseable {
      * @param library {@code libllama.so}, or the folder that holds it
      */
     public static LlamaModel load(TieredMemory memory, Path file, Path library) {
-        return new LlamaModel(Libllama.open(library), memory, file);
+        return new LlamaModel(Libllama.open(library), memory, file, _ -> {});
+    }
+
+    /**
+     * Loads a model with a KV cache of its own, so that no conversation is computed twice. The first load of a file
+     * hashes it in the background.
+     *
+     * {@snippet :
+     * LlamaModel.load(memory, file, cache -> cache.folder(Path.of("kv"), "20GiB"))
+     * }
+     *
+     * @param kvCache sets the cache up, but does not build it. One that does nothing caches in memory
+     * @throws TierMemException also if the cache cannot be built, or its memory leaves no room for the model
+     */
+    public static LlamaModel load(TieredMemory memory, Path file, Consumer<KvCache.Builder> kvCache) {
+        return new LlamaModel(Libllama.find(), memory, file, loaded -> loaded.openCache(kvCache));
+    }
+
+    /** Loads a model as {@link #load(TieredMemory, Path, Consumer)} does, with a given library. */
+    public static LlamaModel load(TieredMemory memory, Path file, Path library, Consumer<KvCache.Builder> kvCache) {
+        return new LlamaModel(Libllama.open(library), memory, file, loaded -> loaded.openCache(kvCache));
+    }
+
+    @Override
+    public Generation submit(Request request) {
+        return model.submit(request);
+    }
+
+    /** Returns the model's own context, or as much of it as the budget holds beside the weights and the KV cache. */
+    @Override
+    public int contextLength() {
+        return model.contextLength();
+    }
+
+    @Override
+    public void sharePrefix(List<Map<String, String>> messages) {
+        model.sharePrefix(messages);
+    }
+
+    @Override
+    public void sharePrefix(int[] tokens) {
+        model.sharePrefix(tokens);
+    }
+
+    @Override
+    public void limitRequests(int running, int waiting) {
+        model.limitRequests(running, waiting);
+    }
+
+    @Override
+    public InferenceStats stats() {
+        return model.stats();
+    }
+
+    @Override
+    public Optional<KvCache> kvCache() {
+        return model.kvCache();
     }
 
     /**
@@ -103,7 +167,7 @@ public final class LlamaModel implements AutoCloseable {
         return model.byteSize();
     }
 
-    /** Waits for running generations, and gives the model's memory back. Closing twice does nothing. */
+    /** Waits for calls of {@link #generate}, and then closes as {@link LanguageModel#close} says. */
     @Override
     public void close() {
         model.close();

@@ -45,8 +45,10 @@ class LayoutTest {
                 "GGML_LOG_LEVEL_ERROR == 4 && GGML_BACKEND_DEVICE_TYPE_CPU == 0 && LLAMA_VOCAB_TYPE_NONE == 0",
                 "sizeof(struct llama_sampler_chain_params) == 1 && sizeof(struct ggml_backend_feature) == 16",
                 "sizeof(struct ggml_init_params) == 24 && offsetof(struct ggml_init_params, no_alloc) == 16"));
+        claims.add("__builtin_types_compatible_p(__typeof__(llama_sampler_init_penalties), struct llama_sampler *("
+                + (layouts.penaltiesTakeVocabularySize() ? "int32_t, " : "") + "int32_t, float, float, float))");
         for (Struct struct : List.of(
-                layouts.modelParams(), layouts.contextParams(), Release.BATCH, Release.TENSOR, Release.THREAD_POOL)) {
+                layouts.modelParams(), layouts.contextParams(), Release.BATCH, Release.CANDIDATE, Release.CANDIDATES, Release.TENSOR, Release.THREAD_POOL)) {
             String type = "struct " + struct.name();
             claims.add("sizeof(" + type + ") == " + struct.layout().byteSize());
             for (MemoryLayout field : struct.layout().memberLayouts()) {

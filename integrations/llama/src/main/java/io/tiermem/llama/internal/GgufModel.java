@@ -1,13 +1,23 @@
 package io.tiermem.llama.internal;
 
-import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
-import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.tiermem.api.KvCache;
 import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
 import io.tiermem.api.TieredMemory;
 import io.tiermem.chat.TextStream;
+import io.tiermem.inference.Completion;
+import io.tiermem.inference.Generation;
+import io.tiermem.inference.InferenceStats;
+import io.tiermem.inference.LanguageModel;
+import io.tiermem.inference.Request;
+import io.tiermem.inference.internal.Job;
+import io.tiermem.inference.internal.RequestQueue;
+import io.tiermem.llama.internal.batch.Batcher;
+import io.tiermem.llama.internal.batch.Boundaries;
+import io.tiermem.llama.internal.ffi.ModelFacts;
+import io.tiermem.llama.internal.ffi.Sampler;
 import io.tiermem.llama.internal.ffi.GgmlTensor;
 import io.tiermem.llama.internal.ffi.GraphHook;
 import io.tiermem.llama.internal.ffi.Libllama;
@@ -18,9 +28,6 @@ import io.tiermem.llama.internal.weights.TieredWeights;
 import io.tiermem.llama.internal.weights.WeightFeeder;
 import io.tiermem.models.ModelFiles;
 import java.io.IOException;
-import java.lang.foreign.Arena;
-import java.lang.foreign.FunctionDescriptor;
-import java.lang.foreign.MemorySegment;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayDeque;
@@ -29,6 +36,7 @@ import java.util.Deque;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.concurrent.locks.ReentrantReadWriteLock;
 import java.util.function.Consumer;
@@ -40,32 +48,36 @@ import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /** A GGUF model that llama.cpp has loaded, with its weights in tiered memory or, as a baseline, in its own mapping. */
-public final class GgufModel implements AutoCloseable {
-    /** Anything lower is greedy, since dividing the logits by it could overflow. */
-    private static final float LEAST_TEMPERATURE = 1e-20f;
-
+public final class GgufModel implements LanguageModel {
     private final Libllama library;
     private final ModelFiles files;
+    private final TieredMemory memory;
     private final long pointer;
+    private final ModelFacts facts;
     private final Vocabulary vocabulary;
     private final Prompts prompts;
+    private final RequestQueue queue;
     private @Nullable TieredWeights weights;
+    private volatile @Nullable Batcher batcher;
 
     /** Every use holds this for reading, so that closing waits for them. */
     private final ReentrantReadWriteLock life = new ReentrantReadWriteLock();
 
-    /** Generations take turns, since the tensors point at the running one's leases. */
+    /** The batcher and lone generations take turns, since the tensors point at the running one's leases. */
     private final ReentrantLock turn = new ReentrantLock(true);
 
     private boolean closed;
 
-    private GgufModel(Libllama library, ModelFiles files, long pointer) {
+    private GgufModel(Libllama library, TieredMemory memory, ModelFiles files, long pointer) {
         this.library = library;
         this.files = files;
+        this.memory = memory;
         this.pointer = pointer;
+        facts = new ModelFacts(library, pointer);
         vocabulary = new Vocabulary(library, pointer);
         String template = Native.string(library.call("llama_model_chat_template", pointer, 0));
         prompts = new Prompts(files.files().getFirst(), template, vocabulary);
+        queue = new RequestQueue(prompts, this::contextLength, job -> batcher().wake(job));
     }
 
     /** Loads a model, whatever the budget is. */
@@ -85,7 +97,7 @@ public final class GgufModel implements AutoCloseable {
         GgufModel model;
         try {
             requireGguf(files);
-            model = new GgufModel(library, files, loader.applyAsLong(files));
+            model = new GgufModel(library, memory, files, loader.applyAsLong(files));
         } catch (RuntimeException e) {
             files.close();
             throw e;
@@ -106,27 +118,9 @@ public final class GgufModel implements AutoCloseable {
 
     /** Throws unless the model can turn a prompt into an answer. */
     public void requireGenerator() {
-        if (!vocabulary.present()
-                || !library.test("llama_model_has_decoder", pointer)
-                || library.test("llama_model_is_diffusion", pointer)
-                || metadata(metadata("general.architecture") + ".attention.causal")
-                        .equals("false")) {
+        if (!vocabulary.present() || !facts.predictsTokens()) {
             throw badInput(files.files().getFirst()
                     + " has no tokenizer or does not predict the next token; use a model that generates text");
-        }
-    }
-
-    /** Returns a short value of the file's metadata as text, which is empty if it is missing. */
-    private String metadata(String key) {
-        try (Arena arena = Arena.ofConfined()) {
-            MemorySegment value = arena.allocate(256);
-            library.call(
-                    "llama_model_meta_val_str",
-                    pointer,
-                    arena.allocateFrom(key).address(),
-                    value.address(),
-                    value.byteSize());
-            return value.getString(0);
         }
     }
 
@@ -176,73 +170,104 @@ public final class GgufModel implements AutoCloseable {
         return IntStream.of(tokens).mapToObj(text::add).collect(Collectors.joining()) + text.finish();
     }
 
+    /** Generates through the batcher if that has a KV cache or is busy, and otherwise in a context of its own. */
     public int[] generate(int[] prompt, int maxTokens, float temperature, long seed, IntConsumer onToken) {
+        if (kvCache().isPresent() || queue.stats().running() > 0) {
+            return complete(prompt, maxTokens, temperature, seed, onToken).tokens();
+        }
         return whileOpen(() -> {
-            check(prompt, maxTokens, temperature);
-            if (turn.isHeldByCurrentThread()) {
-                throw new IllegalStateException("A model cannot generate from within its own callback");
-            }
+            Request request = request(prompt, maxTokens, temperature);
             turn.lock();
-            long sampler = newSampler(temperature, seed);
-            try (Sequence sequence = open(prompt.length + maxTokens)) {
-                int[] next = start(sequence, prompt);
-                IntStream.Builder answer = IntStream.builder();
-                for (int count = 0; count < maxTokens; count++) {
-                    sequence.feed(next);
-                    int token = sequence.sample(sampler);
-                    if (vocabulary.endsAnswer(token)) {
-                        break;
-                    }
-                    answer.add(token);
-                    onToken.accept(token);
-                    next = new int[] {token};
-                }
-                return answer.build().toArray();
+            try (Sampler sampler = new Sampler(facts, request, seed, maxTokens);
+                    Sequence sequence = open(prompt.length + maxTokens)) {
+                return sequence.answer(prompt, maxTokens, vocabulary, sampler, onToken);
             } finally {
-                library.call("llama_sampler_free", sampler);
                 turn.unlock();
             }
         });
     }
 
-    private void check(int[] prompt, int maxTokens, float temperature) {
-        int context = (int) library.call("llama_model_n_ctx_train", pointer);
-        if (prompt.length == 0) {
+    /** Generates through the batcher. If the callback throws, the answer is cancelled and keeps its KV. */
+    public Completion complete(int[] prompt, int maxTokens, float temperature, long seed, IntConsumer onToken) {
+        return whileOpen(() -> {
+            try (Job job = queue.submit(request(prompt, maxTokens, temperature).withSeed(seed))) {
+                for (int position = prompt.length; job.awaitToken(position); position++) {
+                    onToken.accept(job.tokens(position, position + 1)[0]);
+                }
+                return job.await();
+            }
+        });
+    }
+
+    private Request request(int[] prompt, int maxTokens, float temperature) {
+        if (turn.isHeldByCurrentThread()) {
+            throw new IllegalStateException("A model cannot generate from within its own callback");
+        } else if (prompt.length == 0) {
             throw badInput("The prompt is empty; give at least one token");
         } else if (maxTokens < 0 || !(temperature >= 0) || Float.isInfinite(temperature)) {
             throw badInput("The limit of tokens and the temperature must be 0 or more, not " + maxTokens + " and "
                     + temperature);
-        } else if ((long) prompt.length + maxTokens > context) {
+        } else if ((long) prompt.length + maxTokens > facts.trainedContext()) {
             throw badInput("A prompt of " + prompt.length + " tokens and an answer of " + maxTokens
-                    + " exceed the model's context of " + context + "; shorten either");
+                    + " exceed the model's context of " + facts.trainedContext() + "; shorten either");
         }
         IntStream.of(prompt).forEach(vocabulary::requireKnown);
+        return Request.tokens(prompt).withMaxTokens(maxTokens).withTemperature(Math.min(temperature, 100));
     }
 
-    /** Returns the decoder's first input. That is the prompt, unless the model has an encoder for it. */
-    private int[] start(Sequence sequence, int[] prompt) {
-        if (!library.test("llama_model_has_encoder", pointer)) {
-            return prompt;
+    /** Makes the batcher at its first use, since a budget that is too small for it may still run {@link #generate}. */
+    private synchronized Batcher batcher() {
+        if (batcher == null) {
+            if (facts.hasEncoder()) {
+                throw badInput(files.files().getFirst()
+                        + " has an encoder, so it can be neither batched nor cached; use generate without a KV cache");
+            }
+            batcher = new Batcher(facts, weights(), memory, queue, turn);
         }
-        sequence.feedEncoder(prompt);
-        int first = (int) library.call("llama_model_decoder_start_token", pointer);
-        return new int[] {first >= 0 ? first : vocabulary.beginToken()};
+        return batcher;
     }
 
-    private long newSampler(float temperature, long seed) {
-        if (temperature < LEAST_TEMPERATURE) {
-            return library.call("llama_sampler_init_greedy");
-        }
-        long chain = library.call("llama_sampler_chain_init", 1); // Its one parameter turns timing off.
-        var scale = (long)
-                library.call("llama_sampler_init_temp", FunctionDescriptor.of(JAVA_LONG, JAVA_FLOAT), temperature);
-        library.call("llama_sampler_chain_add", chain, scale);
-        // The seed has 32 bits, and all ones would ask for a random one.
-        library.call(
-                "llama_sampler_chain_add",
-                chain,
-                library.call("llama_sampler_init_dist", Math.floorMod(seed, 0xffff_ffffL)));
-        return chain;
+    /** Adds a KV cache, before the first request and after any change of the budget. */
+    public void openCache(Consumer<KvCache.Builder> settings) {
+        batcher().openCache(settings, files.files(), new Boundaries(vocabulary::isControl, vocabulary::endsAnswer));
+    }
+
+    @Override
+    public Generation submit(Request request) {
+        return whileOpen(() -> queue.submit(request));
+    }
+
+    @Override
+    public int contextLength() {
+        return whileOpen(() -> batcher().contextLength());
+    }
+
+    @Override
+    public void sharePrefix(List<Map<String, String>> messages) {
+        var _ = whileOpen(() -> {
+            queue.sharePrefix(messages);
+            return messages;
+        });
+    }
+
+    @Override
+    public void sharePrefix(int[] tokens) {
+        queue.sharePrefix(tokens);
+    }
+
+    @Override
+    public void limitRequests(int running, int waiting) {
+        queue.limitRequests(running, waiting);
+    }
+
+    @Override
+    public InferenceStats stats() {
+        return queue.stats();
+    }
+
+    @Override
+    public Optional<KvCache> kvCache() {
+        return Optional.ofNullable(batcher).flatMap(Batcher::cache);
     }
 
     /** Starts a conversation of up to some tokens. Close it before another starts, and before the model closes. */
@@ -257,12 +282,11 @@ public final class GgufModel implements AutoCloseable {
         try {
             GraphHook hook = baselineHook;
             if (weights != null) {
-                WeightFeeder feeder = weights.open(pool);
+                WeightFeeder feeder = weights.open(pool, 0);
                 cleanUp.push(feeder::close);
                 hook = feeder;
             }
-            return new Sequence(
-                    library, pointer, vocabulary.size(), capacity, pool, hook, () -> cleanUp.forEach(Runnable::run));
+            return new Sequence(facts, capacity, pool, hook, () -> cleanUp.forEach(Runnable::run));
         } catch (RuntimeException e) {
             cleanUp.forEach(Runnable::run);
             throw e;
@@ -290,6 +314,8 @@ public final class GgufModel implements AutoCloseable {
         try {
             if (!closed) {
                 closed = true;
+                queue.close();
+                Optional.ofNullable(batcher).ifPresent(Batcher::close);
                 library.call("llama_model_free", pointer);
                 if (weights != null) {
                     weights.close();

@@ -195,6 +195,11 @@ public final class Libllama {
         }
     }
 
+    /** Has glibc return freed buffers to the system. It would keep those of up to 32 MiB, outside any budget. */
+    public void releaseFreedMemory() {
+        lookup.find("malloc_trim").ifPresent(trim -> Native.call(trim, 0));
+    }
+
     /** Makes a backend that computes graphs on the CPU. The caller frees it. */
     public long newCpuBackend() {
         return call("ggml_backend_dev_init", cpu, 0);

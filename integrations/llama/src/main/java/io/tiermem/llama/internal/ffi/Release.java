@@ -50,9 +50,14 @@ public enum Release {
             long n_samplers = 0;
             """);
 
-    /** These three structs are the same in all the releases. */
+    /** These structs are the same in all the releases. */
     public static final Struct BATCH = new Struct(
             "llama_batch", "int n_tokens; ptr token; ptr embd; ptr pos; ptr n_seq_id; ptr seq_id; ptr logits;");
+
+    public static final Struct CANDIDATE = new Struct("llama_token_data", "int id; float logit; float p;");
+
+    public static final Struct CANDIDATES =
+            new Struct("llama_token_data_array", "ptr data; long size; long selected; bool sorted;");
 
     public static final Struct THREAD_POOL = new Struct(
             "ggml_threadpool_params",
@@ -92,6 +97,11 @@ public enum Release {
     /** Returns the model parameters that make the loader map its files and do nothing else with them. */
     public Map<String, Long> plainMapping() {
         return plainMapping;
+    }
+
+    /** Returns whether {@code llama_sampler_init_penalties} has this as its first parameter. */
+    public boolean penaltiesTakeVocabularySize() {
+        return this != B9222;
     }
 
     public Struct modelParams() {

@@ -14,6 +14,7 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
@@ -81,6 +82,10 @@ public final class Struct {
         return layout.byteOffset(PathElement.groupElement(field));
     }
 
+    public boolean has(String field) {
+        return layout.memberLayouts().stream().anyMatch(member -> member.name().equals(Optional.of(field)));
+    }
+
     private MemoryLayout type(String field) {
         return layout.select(PathElement.groupElement(field));
     }
@@ -93,7 +98,7 @@ public final class Struct {
         }
     }
 
-    private long get(MemorySegment struct, String field) {
+    long get(MemorySegment struct, String field) {
         return switch (type(field)) {
             case ValueLayout.OfByte _ -> struct.get(JAVA_BYTE, offset(field));
             case ValueLayout.OfInt _ -> struct.get(JAVA_INT, offset(field));

@@ -21,6 +21,9 @@ import org.jspecify.annotations.Nullable;
  * gives the same bits. The experts that are in memory go first, while the others are read.
  */
 final class ExpertProducts implements AutoCloseable {
+    /** A batch with more tokens than this, besides those of decoding sequences, is a prompt. */
+    private static final int MOST_EXTRA_TOKENS = 8;
+
     /** Where one use of an expert takes its input and puts its output. */
     private record Row(long input, long output) {}
 
@@ -28,6 +31,7 @@ final class ExpertProducts implements AutoCloseable {
     private final WeightLayout layout;
     private final SideGraph graph;
     private final int room;
+    private int decoding;
     private @Nullable ExpertWindow window;
 
     ExpertProducts(SliceCache cache, WeightLayout layout, SideGraph graph, int room) {
@@ -35,6 +39,10 @@ final class ExpertProducts implements AutoCloseable {
         this.layout = layout;
         this.graph = graph;
         this.room = room;
+    }
+
+    void expectDecoding(int sequences) {
+        decoding = sequences;
     }
 
     void compute(GgmlTensor node, Weight matrix) {
@@ -46,7 +54,7 @@ final class ExpertProducts implements AutoCloseable {
                     cache,
                     layout.withLaterMatrices(matrix),
                     experts,
-                    node.source(2).length(1),
+                    node.source(2).length(1) > decoding + MOST_EXTRA_TOKENS,
                     room);
         }
         for (List<Part> parts = window.advance(matrix); !parts.isEmpty(); parts = window.advance(matrix)) {

@@ -16,9 +16,6 @@ import org.jspecify.annotations.Nullable;
  * their reads go out together. For a prompt, or in a tiny budget, a bounded window moves over them in order.
  */
 final class ExpertWindow implements AutoCloseable {
-    /** A batch of more tokens than this is a prompt, and must not flush the cache. */
-    private static final int MOST_TOKENS_DECODING = 8;
-
     /** A prompt's window holds this many leases of this many slices, if they fit. */
     private static final int PROMPT_LEASES = 4;
 
@@ -65,8 +62,13 @@ final class ExpertWindow implements AutoCloseable {
     private final List<Part> leased = new ArrayList<>();
     private final List<Group> groups = new ArrayList<>();
 
-    /** @param room how many slices may be leased at once */
-    ExpertWindow(SliceCache cache, List<Weight> matrices, int[] experts, long tokens, int room) {
+    /**
+     * Makes a window that has leased nothing yet.
+     *
+     * @param prompt whether the batch touches so many experts that it must not flush the cache
+     * @param room how many slices may be leased at once
+     */
+    ExpertWindow(SliceCache cache, List<Weight> matrices, int[] experts, boolean prompt, int room) {
         this.cache = cache;
         this.experts = experts;
         for (Weight matrix : matrices) {
@@ -74,7 +76,7 @@ final class ExpertWindow implements AutoCloseable {
                 unleased.add(new Part(matrix, expert));
             }
         }
-        prompt = tokens > MOST_TOKENS_DECODING;
+        this.prompt = prompt;
         slicesPerLease = !prompt && unleased.size() <= room
                 ? Math.max(1, unleased.size())
                 : Math.clamp(room / PROMPT_LEASES, 1, PROMPT_SLICES_PER_LEASE);

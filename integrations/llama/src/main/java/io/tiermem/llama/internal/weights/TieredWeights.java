@@ -63,12 +63,21 @@ public final class TieredWeights implements AutoCloseable {
         return layout.minimumBudget();
     }
 
+    /** Returns the budget in which no weight has to be read twice. */
+    public long wholeFootprint() {
+        return layout.residentFootprint + layout.expertsFootprint + layout.sliceFootprint;
+    }
+
+    /** Returns the DRAM and CXL that leases can use. The runtime holds one page of CXL back, for moving pages. */
+    public static long hostBudget(Stats stats) {
+        return stats.budget(Tier.DRAM) + Math.max(0, stats.budget(Tier.CXL) - PAGE_SIZE);
+    }
+
     /** Returns the memory that is free to take now, or throws if the model cannot run in that. */
     public long requireBudget() {
         Stats stats = memory.stats();
-        // The runtime holds one page of CXL back, for moving pages.
-        long budget = stats.budget(Tier.DRAM) + Math.max(0, stats.budget(Tier.CXL) - PAGE_SIZE);
-        long pinned = stats.pinned(Tier.DRAM) + stats.pinned(Tier.CXL);
+        long budget = hostBudget(stats);
+        long pinned = stats.pinned(Tier.DRAM) + stats.pinned(Tier.CXL) + stats.reserved(Tier.DRAM);
         if (budget < minimumBudget()) {
             throw new TierMemException(
                     Reason.NO_CAPACITY,
@@ -79,9 +88,13 @@ public final class TieredWeights implements AutoCloseable {
         return Math.max(minimumBudget(), budget - pinned);
     }
 
-    /** Splits the budget as it is now between dense weights and experts, and brings in those that stay. */
-    public WeightFeeder open(ThreadPool pool) {
-        long budget = requireBudget();
+    /**
+     * Splits the budget as it is now between dense weights and experts, and brings in those that stay.
+     *
+     * @param unpinned bytes of the budget that must stay free for others to take
+     */
+    public WeightFeeder open(ThreadPool pool, long unpinned) {
+        long budget = Math.max(minimumBudget(), requireBudget() - unpinned);
         boolean stream = layout.residentFootprint + layout.sliceFootprint > budget;
         long left = budget - (stream ? layout.streamedFootprint : layout.residentFootprint);
         int room = Math.clamp(left / layout.sliceFootprint, 1, Integer.MAX_VALUE);

@@ -58,6 +58,11 @@ public final class WeightFeeder implements GraphHook, AutoCloseable {
                 .forEach(weight -> notResident.put(weight.loaded(), weight));
     }
 
+    /** Says that this many sequences are decoding, so that a batch of that many tokens is not taken for a prompt. */
+    public void expectDecoding(int sequences) {
+        experts.expectDecoding(sequences);
+    }
+
     @Override
     public boolean before(GgmlTensor node) {
         try {
