@@ -209,6 +209,20 @@ class BatchingTest {
     }
 
     @Test
+    void repackedWeightsAreChargedToTheBudgetAndGiveTheStockAnswer() throws IOException {
+        Path file = ModelKind.PLAIN.write(folder);
+        for (Libllama library : Libraries.all()) {
+            close();
+            memory = TierMem.builder().dram("128MiB").build();
+            model = GgufModel.loadRepacked(library, memory, file);
+            assertThat(memory.stats().reserved(Tier.DRAM)).isGreaterThanOrEqualTo(model.byteSize());
+            try (GgufModel stock = GgufModel.loadStock(library, memory, file, true)) {
+                assertThat(answer(request(0, 9, 12))).isEqualTo(stock.generate(words(0, 9), 12, 0, 0, _ -> {}));
+            }
+        }
+    }
+
+    @Test
     void closingCancelsRunningAndWaitingRequests() throws IOException {
         load(Libraries.best(), "128MiB", muchKv());
         model.limitRequests(1, 4);

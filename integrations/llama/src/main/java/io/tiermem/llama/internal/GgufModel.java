@@ -25,7 +25,9 @@ import io.tiermem.llama.internal.ffi.Native;
 import io.tiermem.llama.internal.ffi.ThreadPool;
 import io.tiermem.llama.internal.weights.ExpertCounts;
 import io.tiermem.llama.internal.weights.TieredWeights;
-import io.tiermem.llama.internal.weights.WeightFeeder;
+import io.tiermem.llama.internal.weights.RepackedWeights;
+import io.tiermem.llama.internal.weights.Weights;
+import io.tiermem.llama.internal.weights.Feeder;
 import io.tiermem.models.ModelFiles;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -57,7 +59,7 @@ public final class GgufModel implements LanguageModel {
     private final Vocabulary vocabulary;
     private final Prompts prompts;
     private final RequestQueue queue;
-    private @Nullable TieredWeights weights;
+    private @Nullable Weights weights;
     private volatile @Nullable Batcher batcher;
 
     /** Every use holds this for reading, so that closing waits for them. */
@@ -85,6 +87,22 @@ public final class GgufModel implements LanguageModel {
         return load(library, memory, path, files -> ModelLoader.loadHollow(library, files))
                 .prepare(GgufModel::requireGenerator)
                 .prepare(model -> model.weights = new TieredWeights(library, model.pointer, model.files, memory));
+    }
+
+    /** Reads a whole model into the budget, in llama.cpp's repacked form. It starts later, and decodes faster. */
+    public static GgufModel loadRepacked(Libllama library, TieredMemory memory, Path path) {
+        RepackedWeights repacked;
+        try (ModelFiles files = ModelFiles.open(memory, path)) {
+            repacked = new RepackedWeights(memory, files);
+        }
+        try {
+            return load(library, memory, path, files -> ModelLoader.loadRepacked(library, files))
+                    .prepare(model -> model.weights = repacked)
+                    .prepare(GgufModel::requireGenerator);
+        } catch (RuntimeException e) {
+            repacked.close();
+            throw e;
+        }
     }
 
     /** Loads a model as stock llama.cpp does. The memory is only used to check the files. */
@@ -135,14 +153,14 @@ public final class GgufModel implements LanguageModel {
         }
     }
 
-    /** Returns the weights of a model that is not a baseline. */
+    /** Returns the weights of a model that is neither a baseline nor repacked. */
     public TieredWeights weights() {
-        return Objects.requireNonNull(weights);
+        return (TieredWeights) Objects.requireNonNull(weights);
     }
 
     /** Returns the totals for each layer whose experts come through tiermem. */
     public Map<Integer, ExpertCounts> expertCounts() {
-        return weights == null ? Map.of() : weights.countsByLayer();
+        return weights instanceof TieredWeights tiered ? tiered.countsByLayer() : Map.of();
     }
 
     public List<GgmlTensor> tensors() {
@@ -222,7 +240,7 @@ public final class GgufModel implements LanguageModel {
                 throw badInput(files.files().getFirst()
                         + " has an encoder, so it can be neither batched nor cached; use generate without a KV cache");
             }
-            batcher = new Batcher(facts, weights(), memory, queue, turn);
+            batcher = new Batcher(facts, Objects.requireNonNull(weights), memory, queue, turn);
         }
         return batcher;
     }
@@ -282,7 +300,7 @@ public final class GgufModel implements LanguageModel {
         try {
             GraphHook hook = baselineHook;
             if (weights != null) {
-                WeightFeeder feeder = weights.open(pool, 0);
+                Feeder feeder = weights.open(pool, 0);
                 cleanUp.push(feeder::close);
                 hook = feeder;
             }

@@ -29,6 +29,11 @@ final class ModelLoader {
         return load(library, files, files.files(), Map.of("use_extra_bufts", repack ? 1L : 0L), _ -> {}, () -> true);
     }
 
+    /** Reads and repacks the real files. Nothing is mapped, so no weight lies in the page cache. */
+    static long loadRepacked(Libllama library, ModelFiles files) {
+        return load(library, files, files.files(), library.release().directReading(), _ -> {}, () -> true);
+    }
+
     /** Loads a model without reading its weights. Its tensors point at nothing useful until they are given bytes. */
     static long loadHollow(Libllama library, ModelFiles files) {
         var settings = new HashMap<>(library.release().plainMapping());

@@ -13,7 +13,7 @@ import io.tiermem.inference.internal.RequestQueue;
 import io.tiermem.inference.internal.Snapshots;
 import io.tiermem.inference.internal.WeightsDigest;
 import io.tiermem.llama.internal.ffi.ModelFacts;
-import io.tiermem.llama.internal.weights.TieredWeights;
+import io.tiermem.llama.internal.weights.Weights;
 import java.nio.ByteOrder;
 import java.nio.file.Path;
 import java.util.List;
@@ -36,7 +36,7 @@ public final class Batcher implements AutoCloseable {
     private static final int SMALL_STEP_TOKENS = RequestQueue.MOST_RUNNING;
 
     private final ModelFacts model;
-    private final TieredWeights weights;
+    private final Weights weights;
     private final TieredMemory memory;
     private final RequestQueue queue;
     private final Lock turn;
@@ -52,7 +52,7 @@ public final class Batcher implements AutoCloseable {
 
     /** @param turn is held while the model's tensors point at this batcher's leases */
     public Batcher(
-            ModelFacts model, TieredWeights weights, TieredMemory memory, RequestQueue queue, Lock turn) {
+            ModelFacts model, Weights weights, TieredMemory memory, RequestQueue queue, Lock turn) {
         this.model = model;
         this.weights = weights;
         this.memory = memory;

@@ -3,7 +3,9 @@ package io.tiermem.llama.internal.batch;
 import io.tiermem.api.Stats;
 import io.tiermem.api.Tier;
 import io.tiermem.api.TieredMemory;
+import io.tiermem.llama.internal.weights.RepackedWeights;
 import io.tiermem.llama.internal.weights.TieredWeights;
+import io.tiermem.llama.internal.weights.Weights;
 
 /**
  * How a budget is divided. These are limits: the weights use whatever the KV cache and the running conversations have
@@ -14,11 +16,11 @@ import io.tiermem.llama.internal.weights.TieredWeights;
  * @param dram the part of the budget that llama.cpp's own allocations can be charged to
  */
 record MemoryShares(long spare, long surplus, long dram) {
-    static MemoryShares of(TieredMemory memory, TieredWeights weights) {
+    static MemoryShares of(TieredMemory memory, Weights weights) {
         Stats stats = memory.stats();
         long budget = TieredWeights.hostBudget(stats);
-        return new MemoryShares(
-                budget - weights.minimumBudget(), budget - weights.wholeFootprint(), stats.budget(Tier.DRAM));
+        long dram = stats.budget(Tier.DRAM) - (weights instanceof RepackedWeights ? weights.minimumBudget() : 0);
+        return new MemoryShares(budget - weights.minimumBudget(), budget - weights.wholeFootprint(), dram);
     }
 
     /** Returns the KV cache's memory, unless the user sets it. */

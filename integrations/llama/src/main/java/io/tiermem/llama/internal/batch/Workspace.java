@@ -8,8 +8,8 @@ import io.tiermem.llama.internal.ffi.GraphHook;
 import io.tiermem.llama.internal.ffi.Libllama;
 import io.tiermem.llama.internal.ffi.LlamaContext;
 import io.tiermem.llama.internal.ffi.ThreadPool;
-import io.tiermem.llama.internal.weights.TieredWeights;
-import io.tiermem.llama.internal.weights.WeightFeeder;
+import io.tiermem.llama.internal.weights.Weights;
+import io.tiermem.llama.internal.weights.Feeder;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.BitSet;
@@ -24,14 +24,14 @@ import org.jspecify.annotations.Nullable;
 final class Workspace implements AutoCloseable {
     private final Libllama library;
     private final Contexts contexts;
-    private final TieredWeights weights;
+    private final Weights weights;
     private final long cacheBytes;
     private final Reservation reservation;
     private final ThreadPool pool;
     private final BitSet sequencesInUse = new BitSet();
     private Shape shape = new Shape(0, 0);
     private @Nullable LlamaContext context;
-    private @Nullable WeightFeeder feeder;
+    private @Nullable Feeder feeder;
 
     /** A context is made before its feeder, which takes the budget that is left afterwards. */
     private final class CurrentFeeder implements GraphHook {
@@ -52,7 +52,7 @@ final class Workspace implements AutoCloseable {
     }
 
     /** @param cacheBytes the weights leave this much of the budget unpinned, for the KV cache to grow into */
-    Workspace(Libllama library, Contexts contexts, TieredWeights weights, TieredMemory memory, long cacheBytes) {
+    Workspace(Libllama library, Contexts contexts, Weights weights, TieredMemory memory, long cacheBytes) {
         this.library = library;
         this.contexts = contexts;
         this.weights = weights;
@@ -69,7 +69,7 @@ final class Workspace implements AutoCloseable {
         return Objects.requireNonNull(context);
     }
 
-    private WeightFeeder feeder() {
+    private Feeder feeder() {
         return Objects.requireNonNull(feeder);
     }
 

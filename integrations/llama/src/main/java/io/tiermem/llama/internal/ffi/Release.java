@@ -15,8 +15,9 @@ public enum Release {
     F5E6915(
             "f5e6915",
             "1.0.0",
-            // One is LLAMA_LOAD_MODE_MMAP. Lazy tensors would be advised into the page cache.
+            // The modes are LLAMA_LOAD_MODE_MMAP and DIRECT_IO. Lazy tensors would be advised into the page cache.
             Map.of("load_mode", 1L, "lazy_mode", 0L),
+            Map.of("load_mode", 4L, "lazy_mode", 0L),
             """
             ptr devices; ptr tensor_buft_overrides; int n_gpu_layers = -1; int split_mode = 1; int load_mode = -1;
             int lazy_mode = 1; int main_gpu = 0; ptr tensor_split = 0; ptr progress_callback = 0;
@@ -34,7 +35,7 @@ public enum Release {
             bool offload_kqv = 1; bool no_perf = 1; bool op_offload = 1; bool swa_full = 1; bool kv_unified = 0;
             ptr samplers; long n_samplers; ptr ctx_other = 0;
             """),
-    B9222("b9222", "0.12.0", Map.of("use_mmap", 1L, "use_direct_io", 0L), """
+    B9222("b9222", "0.12.0", Map.of("use_mmap", 1L, "use_direct_io", 0L), Map.of("use_mmap", 0L, "use_direct_io", 1L), """
             ptr devices; ptr tensor_buft_overrides; int n_gpu_layers = -1; int split_mode = 1; int main_gpu = 0;
             ptr tensor_split = 0; ptr progress_callback = 0; ptr progress_callback_user_data; ptr kv_overrides = 0;
             bool vocab_only = 0; bool use_mmap = 1; bool use_direct_io = 0; bool use_mlock = 0; bool check_tensors = 0;
@@ -74,6 +75,9 @@ public enum Release {
     @SuppressWarnings("ImmutableEnumChecker") // Map.of makes it immutable.
     private final Map<String, Long> plainMapping;
 
+    @SuppressWarnings("ImmutableEnumChecker")
+    private final Map<String, Long> directReading;
+
     private final String modelFields;
     private final String contextFields;
 
@@ -81,11 +85,13 @@ public enum Release {
             String label,
             String ggmlVersion,
             Map<String, Long> plainMapping,
+            Map<String, Long> directReading,
             String modelFields,
             String contextFields) {
         this.label = label;
         this.ggmlVersion = ggmlVersion;
         this.plainMapping = plainMapping;
+        this.directReading = directReading;
         this.modelFields = modelFields;
         this.contextFields = contextFields;
     }
@@ -97,6 +103,11 @@ public enum Release {
     /** Returns the model parameters that make the loader map its files and do nothing else with them. */
     public Map<String, Long> plainMapping() {
         return plainMapping;
+    }
+
+    /** Returns the model parameters that make the loader read its files into memory of its own. */
+    public Map<String, Long> directReading() {
+        return directReading;
     }
 
     /** Returns whether {@code llama_sampler_init_penalties} has this as its first parameter. */

@@ -21,7 +21,7 @@ import java.util.concurrent.ConcurrentSkipListMap;
 import org.jspecify.annotations.Nullable;
 
 /** The weights of a loaded model in tiered memory. Between generations it pins nothing. */
-public final class TieredWeights implements AutoCloseable {
+public final class TieredWeights implements Weights {
     private final Libllama library;
     private final TieredMemory memory;
     private final WeightLayout layout;
@@ -58,12 +58,12 @@ public final class TieredWeights implements AutoCloseable {
         }
     }
 
-    /** Returns the smallest budget that runs the model. */
+    @Override
     public long minimumBudget() {
         return layout.minimumBudget();
     }
 
-    /** Returns the budget in which no weight has to be read twice. */
+    @Override
     public long wholeFootprint() {
         return layout.residentFootprint + layout.expertsFootprint + layout.sliceFootprint;
     }
@@ -88,12 +88,8 @@ public final class TieredWeights implements AutoCloseable {
         return Math.max(minimumBudget(), budget - pinned);
     }
 
-    /**
-     * Splits the budget as it is now between dense weights and experts, and brings in those that stay.
-     *
-     * @param unpinned bytes of the budget that must stay free for others to take
-     */
-    public WeightFeeder open(ThreadPool pool, long unpinned) {
+    @Override
+    public Feeder open(ThreadPool pool, long unpinned) {
         long budget = Math.max(minimumBudget(), requireBudget() - unpinned);
         boolean stream = layout.residentFootprint + layout.sliceFootprint > budget;
         long left = budget - (stream ? layout.streamedFootprint : layout.residentFootprint);

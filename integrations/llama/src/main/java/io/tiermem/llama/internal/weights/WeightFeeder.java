@@ -2,7 +2,6 @@ package io.tiermem.llama.internal.weights;
 
 import io.tiermem.api.SliceStats;
 import io.tiermem.llama.internal.ffi.GgmlTensor;
-import io.tiermem.llama.internal.ffi.GraphHook;
 import io.tiermem.llama.internal.ffi.Libllama;
 import io.tiermem.llama.internal.ffi.Native;
 import io.tiermem.llama.internal.weights.Weight.Kind;
@@ -22,7 +21,7 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>After a failure every node is switched off, so nothing computes on bytes that did not come.
  */
-public final class WeightFeeder implements GraphHook, AutoCloseable {
+final class WeightFeeder implements Feeder {
     private final TieredWeights weights;
     private final DenseWeights dense;
     private final SideGraph graph;
@@ -58,7 +57,7 @@ public final class WeightFeeder implements GraphHook, AutoCloseable {
                 .forEach(weight -> notResident.put(weight.loaded(), weight));
     }
 
-    /** Says that this many sequences are decoding, so that a batch of that many tokens is not taken for a prompt. */
+    @Override
     public void expectDecoding(int sequences) {
         experts.expectDecoding(sequences);
     }
