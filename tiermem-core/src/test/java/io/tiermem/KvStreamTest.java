@@ -241,7 +241,8 @@ class KvStreamTest {
                 block.copyFrom(engine.bytes(tokens, index));
             }
         };
-        assertThatThrownBy(() -> engine.cache().write(MODEL, tokens, 0, failing)).hasMessage("planted");
+        assertThatThrownBy(() -> engine.cache().write(MODEL, tokens, 0, failing))
+                .hasMessage("planted");
         assertThat(engine.read(1, 0, 20)).isEqualTo(9);
         engine.write(1, 0, 20);
         assertThatThrownBy(() -> engine.cache().read(MODEL, tokens, 0, failing)).hasMessage("planted");

@@ -93,7 +93,8 @@ class KvStreamThreadsTest {
             local.write(1, 5, 10);
             writer.write(1, 10, 15);
         }
-        var both = cache(4).folder(folder.resolve("kv"), "32MiB").pool("file:" + folder.resolve("pool") + "?size=32MiB");
+        var both =
+                cache(4).folder(folder.resolve("kv"), "32MiB").pool("file:" + folder.resolve("pool") + "?size=32MiB");
         try (KvEngine reader = new KvEngine(memory, both)) {
             assertThat(reader.read(1, 0, 20)).isEqualTo(15);
         }

@@ -23,6 +23,7 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.locks.LockSupport;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
@@ -157,7 +158,8 @@ class ReservationTest {
         SliceCache slices = memory.sliceCache();
         Runnable readAll = () -> IntStream.range(0, 50).forEach(page -> {
             try (var lease = slices.lease(List.of(file.slice(page * PAGE, PAGE)))) {
-                assertThat(lease.segment(0).mismatch(file.slice(page * PAGE, PAGE).segment()))
+                assertThat(lease.segment(0)
+                                .mismatch(file.slice(page * PAGE, PAGE).segment()))
                         .isEqualTo(-1);
             }
         });
@@ -225,6 +227,18 @@ class ReservationTest {
     }
 
     @Test
+    void slicesWaitForSlabsThatTheFolderIsStillWriting() {
+        memory = builder.build();
+        Region file = file(memory, 50);
+        var _ = memory.reserve(45 * PAGE);
+        var cache = memory.kvCache(TOKENS, PAGE).memory(50 * PAGE + "B").folder(Path.of("kv"), "1MiB");
+        var engine = new KvEngine(memory, cache);
+        engine.write(1, 0, 50);
+        memory.sliceCache().lease(List.of(file.slice(0, 40 * PAGE))).close();
+        assertThat(engine.read(1, 0, 50)).isEqualTo(50);
+    }
+
+    @Test
     @EnabledOnOs(OS.LINUX)
     void theSystemHasTheMemoryBackWhenItReturns() throws IOException {
         memory = TierMem.builder().dram("64MiB").build();
@@ -244,7 +258,7 @@ class ReservationTest {
                 "-c",
                 "find /proc/" + ProcessHandle.current().pid() + "/fd -lname '/memfd:*' -exec stat -L -c %b {} +");
         try (var blocks = stat.start().inputReader()) {
-            return blocks.lines().mapToLong(Long::parseLong).sum() * 512 >> 20;
+            return (blocks.lines().mapToLong(Long::parseLong).sum() * 512) >> 20;
         }
     }
 
@@ -256,7 +270,7 @@ class ReservationTest {
         try (Lease _ = memory.lease(memory.map(new TestFiles(folder, 8 << 20).path))) {
             var large = CompletableFuture.supplyAsync(() -> memory.reserve(8 << 20), Thread.ofPlatform()::start);
             while (memory.stats().reserved(Tier.DRAM) < 12 << 20 && !large.isDone()) {
-                Thread.yield();
+                LockSupport.parkNanos(1_000_000);
             }
             small.resize(2 << 20);
             assertThat(large).isNotDone();

@@ -22,6 +22,7 @@ import io.tiermem.core.slice.SliceOwner;
 import io.tiermem.core.sync.Monitor;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.util.function.BooleanSupplier;
 import java.util.function.LongConsumer;
 
 /** Connects slice caches to the runtime. Call it without the lock. */
@@ -81,6 +82,17 @@ final class SliceCaches {
 
         @Override
         public long requirePages(long pages) {
+            // A reservation can leave too little beside the KV slabs, which may be busy for a moment.
+            BooleanSupplier crowdedOut =
+                    () -> pagers.host().placement.ledgers.getFirst().reserved() > 0
+                            && limits.onlySlabsInTheWay(account, pages);
+            if (monitor.read(crowdedOut::getAsBoolean)) {
+                var _ = borrowers.reclaimSlabs(
+                        account,
+                        () -> !crowdedOut.getAsBoolean(),
+                        platform.newSignal(),
+                        platform.nanoTime() + timeoutNanos);
+            }
             return borrowers.makingRoom(
                     account,
                     () -> monitor.read(() -> {

@@ -126,7 +126,18 @@ final class BlockCache implements KvCache {
                 .map(sink -> new Unstored(platform, monitor, memory, sink, sinkPatience))
                 .toList();
         streams = new Streams(
-                monitor, waits, keys, slabs, memory, frameBytes, catalog, loads, admission, counters, sinks, this::pooled);
+                monitor,
+                waits,
+                keys,
+                slabs,
+                memory,
+                frameBytes,
+                catalog,
+                loads,
+                admission,
+                counters,
+                sinks,
+                this::pooled);
         expiry = monitor.alarm(this::expire);
         expiryCheckNanos =
                 lifetime == null ? 0 : Math.min(TimeUnit.NANOSECONDS.convert(lifetime), LONGEST_EXPIRY_CHECK);

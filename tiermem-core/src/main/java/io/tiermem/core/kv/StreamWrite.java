@@ -84,7 +84,8 @@ final class StreamWrite {
         streams.writes.add(this);
         passed.addAll(keys.subList(0, next));
         catalog.touch(keys.stream().filter(catalog::has).toList());
-        missing = (int) keys.stream().skip(next).filter(key -> !catalog.has(key)).count();
+        missing =
+                (int) keys.stream().skip(next).filter(key -> !catalog.has(key)).count();
         if (keys.size() - next > memory.capacity) {
             pace();
         }

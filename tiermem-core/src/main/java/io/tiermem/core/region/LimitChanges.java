@@ -107,8 +107,8 @@ public final class LimitChanges {
             }
         });
         if (guaranteed >= 0) {
-            monitor.run(() -> quotas.forEach(
-                    quota -> quota.set(Math.min(quota.statedGuarantee(), guaranteed / pageSize), quota.statedMaximum())));
+            monitor.run(() -> quotas.forEach(quota ->
+                    quota.set(Math.min(quota.statedGuarantee(), guaranteed / pageSize), quota.statedMaximum())));
         }
     }
 

@@ -214,7 +214,8 @@ public final class Limits {
         return needed <= host.placement.capacity()
                 ? null
                 : "guarantees and what must stay in memory would need " + size(needed) + " of a budget of "
-                        + lessReserved(host.placement.capacity(), ledgers.getFirst().reserved());
+                        + lessReserved(
+                                host.placement.capacity(), ledgers.getFirst().reserved());
     }
 
     /** Says how the limits of a tier break the rule, or returns null if they keep it. */
@@ -240,7 +241,9 @@ public final class Limits {
                         + " budget of " + lessReserved(ledger.capacity(), ledger.reserved());
             }
         }
-        return ledgers.isEmpty() ? scratchBreach() : ledgers.getFirst().tier() == Tier.HBM ? null : frameBreach(committed);
+        return ledgers.isEmpty()
+                ? scratchBreach()
+                : ledgers.getFirst().tier() == Tier.HBM ? null : frameBreach(committed);
     }
 
     private @Nullable String reservationBreach(TierLedger ledger) {
