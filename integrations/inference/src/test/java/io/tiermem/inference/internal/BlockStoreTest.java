@@ -243,9 +243,9 @@ class BlockStoreTest {
         assertThat(afterRestart(ALICE, TOKENS)).containsExactly(6, 7, 8, 9);
     }
 
-    /** The tenant is deleted just before the copy reads a block, or just after. */
+    /** The tenant is deleted before the copy starts, just before it reads a block, or just after. */
     @ParameterizedTest
-    @ValueSource(ints = {0, 1, 2, 3, 6, 7})
+    @ValueSource(ints = {0, 1, 2, 3, 8})
     void theCopyDoesNotBringADeletedTenantBack(int moment) {
         KvCache real = inFolder();
         var moments = new AtomicInteger();
@@ -256,6 +256,7 @@ class BlockStoreTest {
         };
         KvCache cache = Stores.watched(real, (method, arguments) -> {
             if (method.equals("write") && ((KvIdentity) arguments[0]).weights().equals(DIGEST)) {
+                step.run();
                 BlockCopier copier = (BlockCopier) arguments[3];
                 arguments[3] = (BlockCopier) (index, block) -> {
                     step.run();

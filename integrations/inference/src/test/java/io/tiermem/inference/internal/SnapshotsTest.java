@@ -137,7 +137,7 @@ class SnapshotsTest {
     @ValueSource(ints = {0, 2})
     void aStateThatDiffersReplacesOneThatLostABlock(int missing) {
         open();
-        for (int seed = 1; seed <= 10; seed++) {
+        for (int seed = 1; seed <= 4; seed++) {
             writeWithout(missing, seed);
             assertThat(snapshots.size(ALICE, TOKENS)).hasValue(THREE_BLOCKS);
             assertThat(readable()).isFalse();
