@@ -15,12 +15,15 @@ Usage: install-llama.sh [OPTION]   Prints the path of libllama.so, and its progr
   --tuned      The same, but it tries a failed build again, and does not fall back.
   --prebuilt   conda-forge's library only.
   --cached     The best library in the cache. It downloads nothing, and exits with 1 if there is none.
+  --server     The path of llama.cpp's own llama-server instead, built once on the tuned library.
 TEXT
 }
 
 tuned() { llama_in "$(tuned_llama)" || { with_llama_lock build_llama && llama_in "$(tuned_llama)"; }; }
 
 prebuilt() { llama_in "$(prebuilt_llama)" || { with_llama_lock install_prebuilt_llama && llama_in "$(prebuilt_llama)"; }; }
+
+server() { cached_llama_server || { tuned >/dev/null && with_llama_lock build_llama_server && cached_llama_server; }; }
 
 best() {
   llama_in "$(tuned_llama)" && return
@@ -42,10 +45,11 @@ case "$*" in
 '') require_linux_for_llama && best ;;
 --tuned) require_linux_for_llama && tuned ;;
 --prebuilt) require_linux_for_llama && prebuilt ;;
+--server) require_linux_for_llama && server ;;
 --cached) cached_llama ;;
 -h | --help) usage ;;
 *)
-  say "unknown argument '$*'; use --tuned, --prebuilt, --cached or none"
+  say "unknown argument '$*'; use --tuned, --prebuilt, --cached, --server or none"
   exit 2
   ;;
 esac

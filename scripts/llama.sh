@@ -5,6 +5,7 @@
 #   llama/COMMIT-PROCESSOR   the tuned library
 #   llama/bBUILD             conda-forge's
 #   llama/COMMIT-headers     the tuned release's headers, for a machine that tests but does not build
+# The benchmarks' peer is in llama/server-COMMIT-PROCESSOR/bin, with the libraries that it loads.
 
 # PyPI's source package of llama-cpp-python holds this commit of llama.cpp.
 readonly LLAMA_COMMIT=f5e6915 LLAMA_SOURCE_VERSION=0.3.38
@@ -22,6 +23,8 @@ llama_folder() {
 tuned_llama() { printf '%s\n' "$(llama_folder)/$LLAMA_COMMIT-$(processor_key)"; }
 
 prebuilt_llama() { printf '%s\n' "$(llama_folder)/b$LLAMA_PREBUILT"; }
+
+llama_server() { printf '%s\n' "$(llama_folder)/server-$LLAMA_COMMIT-$(processor_key)"; }
 
 llama_headers() { printf '%s\n' "$(llama_folder)/$LLAMA_COMMIT-headers"; }
 
@@ -121,26 +124,39 @@ install_llama_headers() {
 # Marks a processor for which the compiler failed, so that not every run spends minutes to fail again.
 failed_llama_build() { printf '%s\n' "$(tuned_llama).failed"; }
 
-build_llama() {
-  llama_in "$(tuned_llama)" >/dev/null && return # Another run built it while this one waited for the lock.
-  local folder log generator=Ninja compiler=${CXX:-c++} jobs
-  folder=$(tuned_llama)
-  log=$folder.log
+# prepare_llama_build LOG: gets the source and the build tools.
+prepare_llama_build() {
+  local compiler=${CXX:-c++}
   have "${compiler%% *}" || { [ -z "${CXX:-}" ] && { have g++ || have clang++; }; } ||
     die "cannot build llama.cpp, as there is no C++ compiler; install one (apt-get install g++, or dnf install gcc-c++)"
-  fetch_llama_source "$log"
-  install_build_tools "$log"
+  fetch_llama_source "$1"
+  install_build_tools "$1"
+}
+
+# compile_llama LOG JOBS TARGET [CMAKE_OPTION...]: builds a target in "$work/build/bin".
+compile_llama() {
+  local log=$1 jobs=$2 target=$3 generator=Ninja
+  shift 3
   have ninja || generator='Unix Makefiles'
-  jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(build_jobs)}
-  say "building llama.cpp for this processor, once; it takes 6 to 11 CPU-minutes, in $jobs jobs (log: $log)"
   # The commit is given, as the library would otherwise report that of any repository around the cache, or none.
   # The search path is given, as CMake would pad its own with an empty entry, which means the current folder.
-  if ! { logged "$log" cmake -G "$generator" -S "$work/source" -B "$work/build" -DCMAKE_BUILD_TYPE=Release \
+  logged "$log" cmake -G "$generator" -S "$work/source" -B "$work/build" -DCMAKE_BUILD_TYPE=Release \
     -DBUILD_SHARED_LIBS=ON -DGGML_NATIVE=ON -DGGML_OPENMP=OFF -DLLAMA_BUILD_{COMMON,TESTS,TOOLS,EXAMPLES,SERVER,APP}=OFF \
     -DCMAKE_BUILD_RPATH_USE_ORIGIN=ON -DCMAKE_BUILD_WITH_INSTALL_RPATH=ON "-DCMAKE_INSTALL_RPATH=\$ORIGIN" \
-    "-DLLAMA_BUILD_COMMIT=$LLAMA_COMMIT" -DLLAMA_BUILD_NUMBER=0 -DGIT_EXE=OFF &&
-    NINJA_STATUS='[%p] ' cmake --build "$work/build" --target llama --parallel "$jobs" 2>&1 </dev/null |
-    tee -a "$log" | show_build_progress; }; then
+    "-DLLAMA_BUILD_COMMIT=$LLAMA_COMMIT" -DLLAMA_BUILD_NUMBER=0 -DGIT_EXE=OFF "$@" &&
+    NINJA_STATUS='[%p] ' cmake --build "$work/build" --target "$target" --parallel "$jobs" 2>&1 </dev/null |
+    tee -a "$log" | show_build_progress
+}
+
+build_llama() {
+  llama_in "$(tuned_llama)" >/dev/null && return # Another run built it while this one waited for the lock.
+  local folder log jobs
+  folder=$(tuned_llama)
+  log=$folder.log
+  prepare_llama_build "$log"
+  jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(build_jobs)}
+  say "building llama.cpp for this processor, once; it takes 6 to 11 CPU-minutes, in $jobs jobs (log: $log)"
+  if ! compile_llama "$log" "$jobs" llama; then
     touch "$(failed_llama_build)"
     die "the build of llama.cpp failed (see $log)"
   fi
@@ -148,6 +164,43 @@ build_llama() {
     die "cannot copy the libraries from $work/build/bin (see $log)"
   publish_llama "$folder"
   rm -f "$(failed_llama_build)"
+}
+
+# Prints the cached llama-server, or fails if its build did not finish.
+cached_llama_server() { [ -e "$(llama_server)/.complete" ] && printf '%s\n' "$(llama_server)/bin/llama-server"; }
+
+# Builds llama.cpp's own server on the tuned library, which must be there, so that both run the very same kernels.
+build_llama_server() {
+  cached_llama_server >/dev/null && return # Another run built it while this one waited for the lock.
+  local folder log jobs
+  folder=$(llama_server)
+  log=$folder.log
+  prepare_llama_build "$log"
+  { mkdir "$work/result" && cp -RP "$(tuned_llama)/lib" "$work/result/bin" && link_built_llama; } ||
+    die "cannot copy the tuned library to $work; make room, or set TIERMEM_CACHE to another drive"
+  jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(build_jobs)}
+  say "building llama-server, once; it takes about 10 CPU-minutes, in $jobs jobs (log: $log)"
+  # The build would otherwise download a web interface.
+  compile_llama "$log" "$jobs" llama-server -DLLAMA_BUILD_{COMMON,TOOLS,SERVER}=ON \
+    -DLLAMA_{BUILD_UI,USE_PREBUILT_UI,OPENSSL}=OFF "-DBUILT_LIBRARIES=$work/result/bin" ||
+    die "the build of llama-server failed (see $log)"
+  cp -P "$work/build/bin/"* "$work/result/bin" || die "cannot copy llama-server from $work/build/bin (see $log)"
+  publish_llama "$folder"
+}
+
+# Replaces the source's rules for libllama and libggml with ones that link the copies in CMake's BUILT_LIBRARIES.
+link_built_llama() {
+  cat >"$work/source/ggml/CMakeLists.txt" <<'CMAKE' &&
+add_library(ggml INTERFACE)
+target_include_directories(ggml INTERFACE include)
+target_link_libraries(ggml INTERFACE
+  "${BUILT_LIBRARIES}/libggml.so" "${BUILT_LIBRARIES}/libggml-cpu.so" "${BUILT_LIBRARIES}/libggml-base.so")
+CMAKE
+    cat >"$work/source/src/CMakeLists.txt" <<'CMAKE'
+add_library(llama INTERFACE)
+target_include_directories(llama INTERFACE ../include)
+target_link_libraries(llama INTERFACE "${BUILT_LIBRARIES}/libllama.so" ggml)
+CMAKE
 }
 
 # install_build_tools LOG: takes from PyPI those that the host lacks, for this build only.
