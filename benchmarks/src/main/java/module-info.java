@@ -19,6 +19,7 @@ module io.tiermem.bench {
     requires io.tiermem.sim;
     requires io.tiermem.trace;
     requires io.tiermem.valkey.servers;
+    requires java.net.http;
     requires jmh.core;
     requires lettuce.core;
     requires rocksdbjni;

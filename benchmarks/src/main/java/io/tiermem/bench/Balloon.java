@@ -10,6 +10,9 @@ import java.nio.file.Path;
 
 /** Holds memory in this process so that only a given amount is left for its children and the page cache. */
 final class Balloon implements AutoCloseable {
+    /** What a budget leaves free beside the process's own memory, for its files and the kernel. */
+    static final long SLACK = 128 << 20;
+
     private static final long STEP = 64 << 20;
 
     @SuppressWarnings("MustBeClosedChecker") // close() closes it.

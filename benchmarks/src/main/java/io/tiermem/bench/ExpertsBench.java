@@ -7,7 +7,6 @@ import io.tiermem.api.TieredMemory;
 import io.tiermem.bench.GgufRun.Side;
 import io.tiermem.llama.internal.GgufModel;
 import io.tiermem.llama.internal.ffi.Libllama;
-import io.tiermem.llama.internal.generated.GeneratedGguf;
 import io.tiermem.trace.RoutingFile;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -26,14 +25,6 @@ import picocli.CommandLine.Option;
         name = "experts",
         description = "A mixture of experts, a dense model and a table, each larger than memory, on llama.cpp.")
 final class ExpertsBench extends Bench {
-    private static final double EXPERTS_OVER_MEMORY = 2.8;
-    private static final double DENSE_OVER_MEMORY = 1.4;
-    private static final long LAYER_BYTES = 352_000_000;
-    private static final long DENSE_LAYER_BYTES = 108_500_000;
-
-    /** What the budget leaves free beside the process's own memory, for its files and the kernel. */
-    private static final long SLACK = 128 << 20;
-
     private static final int ROUNDS = 2;
     private static final int FIRST_ANSWER_TOKENS = 48;
 
@@ -78,7 +69,7 @@ final class ExpertsBench extends Bench {
             var _ = measureExperts(ownAnswer(library, realModel), 0, report);
             return;
         }
-        requireDisk(folder, layers * LAYER_BYTES);
+        requireDisk(folder, routed.byteSize());
         say("Writing the mixture of experts");
         var work = new Work(
                 library,
@@ -126,7 +117,7 @@ final class ExpertsBench extends Bench {
     /** Returns the memory that the balloon was to leave. */
     private long measureExperts(Work work, long routingHash, Report report) throws Exception {
         long modelBytes = Files.size(work.file);
-        long leave = memory == null ? (long) (modelBytes / EXPERTS_OVER_MEMORY) : Sizes.parse(memory);
+        long leave = memory == null ? (long) (modelBytes / RoutedModel.OVER_MEMORY) : Sizes.parse(memory);
         if (Balloon.available() < 2 * modelBytes + (1L << 30)) {
             throw new IOException("stock llama.cpp needs twice the model's size to repack it; use fewer --layers");
         }
@@ -182,13 +173,8 @@ final class ExpertsBench extends Bench {
         return leave;
     }
 
-    /** The model has Qwen3-8B's layers. */
     private static void measureDense(Libllama library, Path folder, long leave, Report report) throws Exception {
-        int count = (int) Math.max(1, (DENSE_OVER_MEMORY * leave - 2 * DENSE_LAYER_BYTES) / DENSE_LAYER_BYTES + 0.5);
-        say("Writing the dense model");
-        Path file = new GeneratedGguf(count, 4096, 32, 8, 128, 12_288, 0, 0, 32_000)
-                .describe()
-                .write(folder.resolve("dense.gguf"));
+        Path file = DenseModel.write(folder, leave);
         var work = new Work(
                 library,
                 file,
@@ -212,7 +198,7 @@ final class ExpertsBench extends Bench {
     }
 
     private static long budget(Balloon balloon, JsonNode stock) {
-        return balloon.left - stock.required("anonymous").asLong() - SLACK;
+        return balloon.left - stock.required("anonymous").asLong() - Balloon.SLACK;
     }
 
     private static void requireSameLogits(JsonNode stock, List<JsonNode> runs) {

@@ -100,19 +100,23 @@ final class Kernel {
 
     /** Returns the bytes that this process has made a drive deliver. */
     static long bytesRead() throws IOException {
-        return number("io", "read_bytes");
+        return number(Path.of("/proc/self/io"), "read_bytes");
     }
 
     /** Returns one of the memory figures in {@code /proc/self/status}, in bytes. */
     static long memory(String key) throws IOException {
-        return number("status", key) << 10;
+        return memory(ProcessHandle.current(), key);
     }
 
-    private static long number(String file, String key) throws IOException {
-        return Files.readAllLines(Path.of("/proc/self", file)).stream()
+    static long memory(ProcessHandle process, String key) throws IOException {
+        return number(Path.of("/proc/" + process.pid(), "status"), key) << 10;
+    }
+
+    private static long number(Path file, String key) throws IOException {
+        return Files.readAllLines(file).stream()
                 .filter(line -> line.startsWith(key + ":"))
                 .mapToLong(line -> Long.parseLong(line.replaceAll("\\D", "")))
                 .findFirst()
-                .orElseThrow(() -> new IOException("/proc/self/" + file + " has no " + key));
+                .orElseThrow(() -> new IOException(file + " has no " + key));
     }
 }

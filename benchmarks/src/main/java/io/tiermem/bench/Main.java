@@ -13,6 +13,7 @@ import picocli.CommandLine.ScopeType;
         subcommands = {
             WeightsBench.class,
             ExpertsBench.class,
+            ServeBench.class,
             PeersBench.class,
             LeaseBench.class,
             ContentionBench.class,
@@ -28,7 +29,7 @@ public final class Main {
     private Main() {}
 
     public static void main(String[] args) {
-        var line = new CommandLine(new Main());
+        var line = new CommandLine(new Main()).setCaseInsensitiveEnumValuesAllowed(true);
         String names = String.join(", ", line.getSubcommands().keySet());
         line.setParameterExceptionHandler((e, _) -> fail(e.getMessage() + "; the benchmarks are " + names, 2));
         line.setExecutionExceptionHandler((e, _, _) -> fail(e.getMessage() == null ? e.toString() : e.getMessage(), 1));

@@ -22,6 +22,11 @@ final class Programs {
     /** Runs a program that prints JSON, and returns that. */
     static JsonNode json(List<String> command, Map<String, String> environment)
             throws IOException, InterruptedException {
+        return Report.JSON.readTree(text(command, environment).replaceFirst("^[^\\[{]*", ""));
+    }
+
+    /** Runs a program, and returns what it prints. */
+    static String text(List<String> command, Map<String, String> environment) throws IOException, InterruptedException {
         var builder = new ProcessBuilder(command).redirectError(ProcessBuilder.Redirect.INHERIT);
         builder.environment().putAll(environment);
         Process process = builder.start();
@@ -29,7 +34,7 @@ final class Programs {
         if (process.waitFor() != 0) {
             throw new IOException(command.getFirst() + " failed with status " + process.exitValue() + "; see above");
         }
-        return Report.JSON.readTree(output.replaceFirst("^[^\\[{]*", ""));
+        return output;
     }
 
     /** Runs a main class in a JVM of its own, whose heap is small and fixed so that it takes the same on every side. */

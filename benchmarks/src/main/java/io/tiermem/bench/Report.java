@@ -28,6 +28,10 @@ final class Report {
         figures.put(key, value);
     }
 
+    void put(String key, boolean value) {
+        figures.put(key, value);
+    }
+
     void put(String key, String value) {
         figures.put(key, value);
     }
@@ -40,6 +44,11 @@ final class Report {
     void atMost(String key, double value, double target) {
         put(key, value);
         verdicts.put(key, "target <= " + target + (value <= target ? "" : "  MISSED"));
+    }
+
+    void none(String key, long count) {
+        put(key, count);
+        verdicts.put(key, "target 0" + (count == 0 ? "" : "  MISSED"));
     }
 
     String json() {

@@ -20,15 +20,22 @@ import org.jspecify.annotations.Nullable;
  * A model with Qwen3-30B's layers whose routers follow a script, so that stock llama.cpp follows it too.
  *
  * <p>Each token's embedding is one huge value in a dimension of its own, which outweighs all that the layers add. A
- * router's column for that dimension then names the token's experts. Tokens below {@link #FIRST_PROMPT_TOKEN} are the
- * answer, in order, and the next ones are the prompt.
+ * router's column for that dimension then names the token's experts. For one user, tokens below {@link
+ * #FIRST_PROMPT_TOKEN} are the answer, in order, and the next ones are the prompt.
  */
 final class RoutedModel {
     static final int FIRST_PROMPT_TOKEN = 1024;
     static final int PROMPT_TOKENS = 512;
     static final int WARM_UP_TOKENS = 16;
 
-    private static final int WIDTH = 2048;
+    /** How much larger the model is than the memory that a balloon leaves for it. */
+    static final double OVER_MEMORY = 2.8;
+
+    /** Also the number of tokens that can have a routing of their own. */
+    static final int WIDTH = 2048;
+
+    private static final long LAYER_BYTES = 352_000_000;
+    private static final long EMBEDDING_AND_HEAD_BYTES = 107_000_000;
     private static final int EXPERTS = 128;
     private static final int VOCABULARY = 32_000;
     private static final int MOST_ANSWER_TOKENS = 128;
@@ -46,8 +53,23 @@ final class RoutedModel {
     /** By layer and token, the chosen experts. */
     private final List<List<Set<Integer>>> script = new ArrayList<>();
 
-    /** A trace is cut or repeated to fit the layers. Without one, and for the prompt, the routing is seeded. */
+    /** Makes the model for one user. Without a trace, and for the prompt, the routing is seeded. */
     RoutedModel(int layers, @Nullable Routing trace) {
+        int length = trace == null ? MOST_ANSWER_TOKENS : Math.min(MOST_ANSWER_TOKENS, trace.tokens());
+        this(
+                layers,
+                trace,
+                FIRST_PROMPT_TOKEN + PROMPT_TOKENS,
+                IntStream.range(0, length).toArray());
+    }
+
+    /**
+     * A trace is cut or repeated to fit the layers.
+     *
+     * @param scripted how many tokens have a routing
+     * @param answer the tokens that take the trace's routing, in its order
+     */
+    RoutedModel(int layers, @Nullable Routing trace, int scripted, int[] answer) {
         this.layers = layers;
         used = trace == null
                 ? USED_IF_SEEDED
@@ -55,25 +77,25 @@ final class RoutedModel {
                         .mapToInt(choice -> choice.experts().size())
                         .max()
                         .orElseThrow();
-        answerTokens = trace == null ? MOST_ANSWER_TOKENS : Math.min(MOST_ANSWER_TOKENS, trace.tokens());
+        answerTokens = answer.length;
         if (answerTokens <= WARM_UP_TOKENS || used > EXPERTS / 4) {
             throw new IllegalArgumentException("the trace needs more than " + WARM_UP_TOKENS + " tokens, and at most "
                     + EXPERTS / 4 + " experts in a choice");
         }
         var random = new SplittableRandom(1);
-        IntStream.range(0, layers).forEach(_ -> script.add(seeded(random)));
+        IntStream.range(0, layers).forEach(_ -> script.add(seeded(random, scripted)));
         if (trace != null) {
-            follow(trace);
+            follow(trace, answer);
         }
     }
 
-    private List<Set<Integer>> seeded(SplittableRandom random) {
+    private List<Set<Integer>> seeded(SplittableRandom random, int scripted) {
         List<Integer> byPopularity =
                 new ArrayList<>(IntStream.range(0, EXPERTS).boxed().toList());
         Collections.shuffle(byPopularity, random);
         var zipf = new Zipf(EXPERTS, ZIPF_EXPONENT);
         List<Set<Integer>> tokens = new ArrayList<>();
-        for (int token = 0; token < FIRST_PROMPT_TOKEN + PROMPT_TOKENS; token++) {
+        for (int token = 0; token < scripted; token++) {
             Set<Integer> chosen = new TreeSet<>(token == 0 ? Set.of() : tokens.getLast());
             chosen.removeIf(_ -> random.nextDouble() >= REPEAT_CHANCE);
             while (chosen.size() < used) {
@@ -84,7 +106,7 @@ final class RoutedModel {
         return tokens;
     }
 
-    private void follow(Routing trace) {
+    private void follow(Routing trace, int[] answer) {
         List<Integer> traced =
                 trace.choices().stream().map(Routing.Choice::layer).distinct().toList();
         for (Routing.Choice choice : trace.choices()) {
@@ -96,12 +118,12 @@ final class RoutedModel {
                 for (int filler = 0; chosen.size() < used; filler++) {
                     chosen.add(filler);
                 }
-                script.get(layer).set(choice.token(), chosen);
+                script.get(layer).set(answer[choice.token()], chosen);
             }
         }
     }
 
-    /** Returns a hash of the answer's routing, which {@link AdviseHook} also computes from what llama.cpp chose. */
+    /** Returns a hash of one user's routing, which {@link AdviseHook} also computes from what llama.cpp chose. */
     long routingHash() {
         long hash = 0;
         for (int token = 0; token < answerTokens; token++) {
@@ -112,7 +134,24 @@ final class RoutedModel {
         return hash;
     }
 
+    /** Returns about the size of its file. */
+    long byteSize() {
+        return layers * LAYER_BYTES + EMBEDDING_AND_HEAD_BYTES;
+    }
+
     Path write(Path file) throws IOException {
+        return describe().write(file);
+    }
+
+    /** Writes the model with a head that answers each word with the next, as a client cannot dictate an answer. */
+    Path writeCounting(Path file) throws IOException {
+        return describe()
+                .put("qwen3moe.context_length", 8192)
+                .tensor("output.weight", BlockType.Q4_K, RoutedModel::followWord, WIDTH, VOCABULARY)
+                .write(file);
+    }
+
+    private GgufWriter describe() {
         GgufWriter gguf = new GeneratedGguf(layers, WIDTH, 32, 4, 128, 768, EXPERTS, used, VOCABULARY).describe();
         gguf.tensor("token_embd.weight", BlockType.Q8_0, RoutedModel::embed, WIDTH, VOCABULARY);
         for (int layer = 0; layer < layers; layer++) {
@@ -121,7 +160,7 @@ final class RoutedModel {
                     .forEach(token -> row.putFloat(4 * token, tokens.get(token).contains((int) expert) ? 0.2f : 0));
             gguf.tensor("blk." + layer + ".ffn_gate_inp.weight", BlockType.F32, router, WIDTH, EXPERTS);
         }
-        return gguf.write(file);
+        return gguf;
     }
 
     /** A block of Q8_0 is a scale of two bytes, and then 32 values. */
@@ -130,5 +169,21 @@ final class RoutedModel {
         int block = dimension / 32 * 34;
         row.put(0, new byte[row.capacity()]);
         row.putShort(block, Float.floatToFloat16(100)).put(block + 2 + dimension % 32, Byte.MAX_VALUE);
+    }
+
+    /**
+     * Scores a token by the dimension of the one before it. A block of Q4_K is two scales of two bytes, 12 bytes of
+     * finer scales, and then 256 values. Each 32 bytes hold 64 of them, the first half in their low bits.
+     */
+    private static void followWord(long token, ByteBuffer row) {
+        row.put(0, new byte[row.capacity()]);
+        int dimension = (int) token - 1;
+        if (dimension >= GeneratedGguf.FIRST_WORD && dimension < WIDTH) {
+            int block = dimension / 256 * 144;
+            row.putShort(block, Float.floatToFloat16(1f / 16));
+            IntStream.range(4, 16).forEach(scale -> row.put(block + scale, (byte) 1));
+            row.put(block + 16 + dimension % 256 / 64 * 32 + dimension % 32, (byte)
+                    (dimension % 64 < 32 ? 0x0f : 0xf0));
+        }
     }
 }

@@ -30,7 +30,8 @@ class ModelKindTest {
     @EnumSource(names = {"SLIDING", "RECURRENT", "HYBRID"})
     void aGreedyAnswerVariesAndDependsOnEarlyTokens(ModelKind kind) throws IOException {
         Path file = kind.write(folder);
-        int[] prompt = new SplittableRandom(1).ints(3 * ModelKind.WINDOW, 300, 1024).toArray();
+        int[] prompt =
+                new SplittableRandom(1).ints(3 * ModelKind.WINDOW, 300, 1024).toArray();
         int[] otherStart = prompt.clone();
         IntStream.range(0, ModelKind.WINDOW / 2).forEach(i -> otherStart[i]--);
         for (Libllama library : Libraries.all()) {

@@ -32,7 +32,9 @@ public record GeneratedGguf(
             + "{{ message.content }}{% endfor %}{% if add_generation_prompt %}<|assistant|>{% endif %}";
     private static final List<String> SPECIAL =
             List.of("<unk>", "<s>", "</s>", "<|system|>", "<|user|>", "<|assistant|>");
-    private static final int FIRST_WORD = SPECIAL.size() + 256;
+
+    /** The tokens before this one are special tokens and bytes. */
+    public static final int FIRST_WORD = SPECIAL.size() + 256;
 
     /** Returns the demo's file in a folder, writing it unless it is there. */
     public static Path demo(Path folder) {
@@ -121,7 +123,7 @@ public record GeneratedGguf(
             // GGUF numbers the kinds of token: 1 is normal, 2 unknown, 3 control and 6 a byte.
             types[token] = token == 0 ? 2 : token < SPECIAL.size() ? 3 : token < FIRST_WORD ? 6 : 1;
             tokens[token] = switch (types[token]) {
-                case 1 -> word(token - FIRST_WORD);
+                case 1 -> "\u2581" + word(token); // SentencePiece's sign for a space.
                 case 6 -> String.format(Locale.ROOT, "<0x%02X>", token - SPECIAL.size());
                 default -> SPECIAL.get(token);
             };
@@ -133,12 +135,13 @@ public record GeneratedGguf(
                 .put("tokenizer.chat_template", TEMPLATE);
     }
 
-    private static String word(int number) {
+    /** Returns the word of a token from {@link #FIRST_WORD} on. In a text, a space comes before it. */
+    public static String word(int token) {
         String consonants = "bdfgklmnprstvz";
         String vowels = "aeiou";
         int syllables = consonants.length() * vowels.length();
-        var word = new StringBuilder("\u2581"); // SentencePiece's sign for a space.
-        for (int rest = number; rest >= 0; rest = rest / syllables - 1) {
+        var word = new StringBuilder();
+        for (int rest = token - FIRST_WORD; rest >= 0; rest = rest / syllables - 1) {
             int syllable = rest % syllables;
             word.append(consonants.charAt(syllable / vowels.length()))
                     .append(vowels.charAt(syllable % vowels.length()));
