@@ -24,6 +24,6 @@ exec_command_line() {
   if [ -t 2 ]; then
     java+=("-Dtiermem.columns=$(stty size <&2 | cut -d ' ' -f 2)")
   fi
-  if [ "${1:-}" = generate ]; then add_vector_api; fi
+  case ${1:-} in generate | serve) add_vector_api ;; esac
   exec "${java[@]}" io.tiermem.cli.Main "$@"
 }

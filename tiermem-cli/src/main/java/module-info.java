@@ -7,13 +7,16 @@ module io.tiermem.cli {
     requires info.picocli;
     requires io.tiermem.chat;
     requires io.tiermem.core;
+    requires io.tiermem.inference;
     requires io.tiermem.jlama;
     requires io.tiermem.llama;
     requires io.tiermem.models;
     requires io.tiermem.planner;
+    requires io.tiermem.server;
     requires io.tiermem.shim;
     requires io.tiermem.sim;
     requires io.tiermem.trace;
+    requires jdk.unsupported;
     requires me.tongfei.progressbar;
 
     exports io.tiermem.cli to

@@ -45,6 +45,7 @@ final class Cli {
         var models = new ModelLocator(terminal, environment);
         CommandLine commands = new CommandLine(this)
                 .addSubcommand(new GenerateCommand(terminal, models))
+                .addSubcommand(new ServeCommand(terminal, models))
                 .addSubcommand(new InspectCommand(terminal, models))
                 .addSubcommand(new DoctorCommand(terminal, environment))
                 .addSubcommand(

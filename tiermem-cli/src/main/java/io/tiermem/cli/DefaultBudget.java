@@ -9,7 +9,7 @@ import io.tiermem.shim.HostLimits;
  * mmap keeps whole in the page cache would be read from the drive for every token.
  */
 final class DefaultBudget {
-    /** The JVM, the KV cache and llama.cpp's buffers get a quarter of the available memory, and at least this. */
+    /** The JVM and other programs get a quarter of the available memory, and at least this. */
     private static final long LEAST_LEFT = 2L << 30;
 
     /** Frames are a little larger than the weights in them. */

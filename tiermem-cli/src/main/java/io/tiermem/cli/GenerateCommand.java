@@ -1,17 +1,13 @@
 package io.tiermem.cli;
 
-import io.tiermem.api.Sizes;
+import io.tiermem.api.KvCache;
 import io.tiermem.api.Stats;
-import io.tiermem.api.Tier;
-import io.tiermem.api.TierMemException;
-import io.tiermem.api.TierMemException.Reason;
 import io.tiermem.api.TieredMemory;
 import io.tiermem.chat.TextStream;
 import io.tiermem.cli.report.Sampler;
 import io.tiermem.jlama.internal.Baselines;
 import io.tiermem.jlama.internal.LoadedModel;
 import io.tiermem.llama.internal.GgufModel;
-import io.tiermem.llama.internal.ffi.Libllama;
 import io.tiermem.llama.internal.weights.ExpertCounts;
 import io.tiermem.models.ModelFiles;
 import io.tiermem.planner.Timeline;
@@ -20,6 +16,7 @@ import java.nio.file.Path;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.concurrent.ThreadLocalRandom;
+import java.util.function.Consumer;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
@@ -28,7 +25,6 @@ import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
-import picocli.CommandLine.ParameterException;
 import picocli.CommandLine.Spec;
 
 /** Streams a model's answer, then reports what it cost. */
@@ -41,12 +37,8 @@ final class GenerateCommand implements Runnable {
     @Option(names = "--prompt", paramLabel = "TEXT", description = "Default: ${DEFAULT-VALUE}")
     String prompt = "Why is the sky blue?";
 
-    @Option(
-            names = "--model",
-            paramLabel = "MODEL",
-            description =
-                    "A folder, a GGUF file, owner/repo[:QUANT] on the hub, a model of Ollama's, demo or demo-moe. Default: ${DEFAULT-VALUE}")
-    String model = "HuggingFaceTB/SmolLM2-135M-Instruct";
+    @Mixin
+    ModelOption model = new ModelOption();
 
     @Mixin
     RuntimeOptions runtime = new RuntimeOptions();
@@ -99,10 +91,10 @@ final class GenerateCommand implements Runnable {
         kv.check(spec, baseline != null);
         html.check();
         GenerateReport report = baseline == null ? onTiermem() : onMmap();
-        html.write(() -> GeneratePage.of(model, prompt, report, timeline));
+        html.write(() -> GeneratePage.of(model.name, prompt, report, timeline));
         if (json.on) {
             terminal.printJson(report.toJson()
-                    .put("model", model)
+                    .put("model", model.name)
                     .put("baseline", baseline)
                     .put("seed", seed));
         } else {
@@ -111,68 +103,27 @@ final class GenerateCommand implements Runnable {
         }
     }
 
-    /** The runtime starts first, so that a host or a budget that cannot work costs no download. */
+    private Engines engines() {
+        return new Engines(terminal, models, runtime);
+    }
+
     private GenerateReport onTiermem() {
-        if (runtime.dram != null && runtime.dram < TieredMemory.PAGE_SIZE) {
-            long budget = runtime.dram;
-            models.ready(model).ifPresent(path -> refuse(budget, path));
-        }
-        try (TieredMemory memory = runtime.start();
-                Generator loaded = load(memory, models.fetch(model));
+        try (TieredMemory memory = engines().startRuntime(model.name);
+                Generator loaded = load(memory, models.fetch(model.name));
                 Sampler _ = html.wanted() ? new Sampler(timeline, memory::stats) : null) {
             return generate(loaded, memory::stats);
         }
     }
 
     private Generator load(TieredMemory memory, Path path) {
-        if (!ModelLocator.isGguf(path)) {
-            return new Generator.OnJlama(LoadedModel.load(memory, path, kv.settings(models.environment())));
-        } else if (kv.settings(models.environment()) != null) {
-            throw new ParameterException(
-                    spec.commandLine(), "GGUF models have no stored KV cache yet, so leave out --kv-dir and --pool");
-        }
-        return new Generator.OnLlama(GgufModel.load(library(memory, path), memory, path)
-                .prepare(loaded -> {
-                    if (runtime.dram == null && memory.stats().budget(Tier.CXL) == 0) {
-                        DefaultBudget.raise(memory, loaded.byteSize(), DefaultBudget.available());
-                    }
-                }));
-    }
-
-    /** Checks the model first, so that a damaged one costs no build of the library. */
-    private Libllama library(TieredMemory memory, Path path) {
-        ModelFiles.open(memory, path).close();
-        Libllama library = new LlamaLocator(models.environment(), terminal.err()::println).fetch();
-        if (library.slow()) {
-            terminal.err()
-                    .println("Warning: " + library.name() + " has no vector instructions and is slow; "
-                            + LlamaLocator.REMEDY);
-        }
-        return library;
-    }
-
-    /** No runtime starts on less than a page, and its own minimum would only lead to a second error. */
-    private void refuse(long budget, Path path) {
-        try (TieredMemory memory = InspectCommand.runtimeForHeaders()) {
-            throw new TierMemException(
-                    Reason.NO_CAPACITY,
-                    "The DRAM budget of " + Sizes.format(budget) + " is too small for this model; the minimum is "
-                            + Math.ceilDiv(minimumBudget(memory, path), 1 << 20)
-                            + " MiB, and a size needs its unit");
-        }
-    }
-
-    private long minimumBudget(TieredMemory memory, Path path) {
-        if (!ModelLocator.isGguf(path)) {
-            return LoadedModel.minimumBudget(memory, path);
-        }
-        try (GgufModel loaded = GgufModel.load(library(memory, path), memory, path)) {
-            return loaded.weights().minimumBudget();
-        }
+        Consumer<KvCache.Builder> cache = kv.settings(models.environment());
+        return ModelLocator.isGguf(path)
+                ? new Generator.OnLlama(engines().loadGguf(memory, path, cache))
+                : new Generator.OnJlama(LoadedModel.load(memory, path, cache));
     }
 
     private GenerateReport onMmap() {
-        Path path = models.fetch(model);
+        Path path = models.fetch(model.name);
         try (TieredMemory memory = InspectCommand.runtimeForHeaders();
                 Generator loaded = loadBaseline(memory, path)) {
             return generate(loaded, () -> null);
@@ -181,7 +132,7 @@ final class GenerateCommand implements Runnable {
 
     private Generator loadBaseline(TieredMemory headers, Path path) {
         if (ModelLocator.isGguf(path)) {
-            return new Generator.OnLlama(GgufModel.loadStock(library(headers, path), headers, path, false)
+            return new Generator.OnLlama(GgufModel.loadStock(engines().library(headers, path), headers, path, false)
                     .prepare(GgufModel::requireGenerator));
         }
         // Jlama's own reader does not name what is wrong with a file, and trusts a header of up to 1 GiB.

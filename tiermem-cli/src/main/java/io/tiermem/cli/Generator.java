@@ -1,6 +1,7 @@
 package io.tiermem.cli;
 
 import io.tiermem.chat.TextStream;
+import io.tiermem.inference.Completion;
 import io.tiermem.jlama.internal.Generation;
 import io.tiermem.jlama.internal.LoadedModel;
 import io.tiermem.llama.internal.GgufModel;
@@ -70,7 +71,11 @@ sealed interface Generator extends AutoCloseable {
 
         @Override
         public Answer generate(int[] prompt, int maxTokens, float temperature, long seed, IntConsumer onToken) {
-            return new Answer(model.generate(prompt, maxTokens, temperature, seed, onToken), 0);
+            if (model.kvCache().isEmpty()) {
+                return new Answer(model.generate(prompt, maxTokens, temperature, seed, onToken), 0);
+            }
+            Completion completion = model.complete(prompt, maxTokens, temperature, seed, onToken);
+            return new Answer(completion.tokens(), completion.cachedTokens());
         }
 
         @Override

@@ -39,6 +39,13 @@ final class KvOptions {
     @Nullable
     String pool;
 
+    @Option(names = "--rehash", description = "Hash the weights again, even if their files look unchanged.")
+    void rehash(boolean on) {
+        if (on) {
+            System.setProperty("tiermem.rehash", "true");
+        }
+    }
+
     /** Refuses options that would have no effect. */
     void check(CommandSpec command, boolean baseline) {
         if (quota != null && folder == null) {

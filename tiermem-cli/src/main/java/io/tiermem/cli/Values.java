@@ -3,6 +3,7 @@ package io.tiermem.cli;
 import io.tiermem.api.Sizes;
 import io.tiermem.api.TierMemException;
 import io.tiermem.planner.trace.Replay.Eviction;
+import java.time.Duration;
 import java.util.Locale;
 import picocli.CommandLine.ITypeConverter;
 import picocli.CommandLine.TypeConversionException;
@@ -35,6 +36,24 @@ final class Values {
         @Override
         public Integer convert(String text) {
             return Integer.valueOf(require(text, "\\d{1,4}", "the number of a NUMA node, such as 2"));
+        }
+    }
+
+    static final class Port implements ITypeConverter<Integer> {
+        @Override
+        public Integer convert(String text) {
+            if (!text.matches("\\d{1,5}") || Integer.parseInt(text) > 65_535) {
+                throw new TypeConversionException("'" + text + "' is not a port from 0 to 65535");
+            }
+            return Integer.valueOf(text);
+        }
+    }
+
+    static final class Seconds implements ITypeConverter<Duration> {
+        @Override
+        public Duration convert(String text) {
+            String seconds = require(text, "\\d{1,6}(\\.\\d{1,3})?s?", "a number of seconds, such as 30");
+            return Duration.parse("PT" + seconds.replace("s", "") + "S");
         }
     }
 

@@ -8,6 +8,7 @@ import io.tiermem.cli.CliTest.Result;
 import io.tiermem.llama.internal.ffi.Libllama;
 import java.io.IOException;
 import java.nio.file.Path;
+import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.BeforeEach;
@@ -61,9 +62,19 @@ class GenerateGgufTest {
     }
 
     @Test
-    void aKvFolderIsRefusedAndNotMade() {
-        generate("--kv-dir", cache.resolve("kv").toString()).assertFails(2, "GGUF", "--kv-dir");
-        assertThat(cache.resolve("kv")).doesNotExist();
+    void aSecondRunFindsThePromptInTheFolderOrThePool() throws IOException {
+        String prompt = "Why is the sky blue? ".repeat(2);
+        JsonNode plain = generate("--prompt", prompt).json();
+        for (String store :
+                List.of("--kv-dir=" + cache.resolve("kv"), "--pool=file:" + cache.resolve("pool") + "?size=64MiB")) {
+            JsonNode first = generate("--prompt", prompt, store).json();
+            JsonNode second = generate("--prompt", prompt, store).json();
+
+            assertThat(first.required("cached_prompt_tokens").asInt()).isZero();
+            assertThat(second.required("cached_prompt_tokens").asInt())
+                    .isGreaterThan(plain.required("prompt_token_ids").size() / 2);
+            assertThat(second.required("token_ids")).isEqualTo(plain.required("token_ids"));
+        }
     }
 
     @Test

@@ -72,9 +72,10 @@ class LauncherTest {
     }
 
     @Test
-    void onlyGenerateLoadsTheIncubatorModule() throws Exception {
+    void onlyGenerateAndServeLoadTheIncubatorModule() throws Exception {
         String flag = "--add-modules=jdk.incubator.vector";
         assertThat(finish(start("generate")).out()).containsSubsequence(flag, "io.tiermem.cli.Main");
+        assertThat(finish(start("serve")).out()).containsSubsequence(flag, "io.tiermem.cli.Main");
         assertThat(finish(start("inspect", "generate")).out()).doesNotContain(flag);
         assertThat(finish(start()).out()).doesNotContain(flag);
     }

@@ -17,6 +17,7 @@ import java.time.Duration;
 import java.time.Instant;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
+import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
@@ -24,6 +25,9 @@ import org.slf4j.LoggerFactory;
  * libraries start beside the loading. Its threads do not keep the JVM alive.
  */
 public final class ApiServer implements AutoCloseable {
+    /** Making it starts SLF4J, which would warn if two threads did that at once. */
+    private static final Logger LOG = LoggerFactory.getLogger(ApiServer.class);
+
     /** How long {@link #stop} lets the model flush. With the other steps it takes at most 18 s more than draining. */
     private static final Duration FLUSH = Duration.ofSeconds(14);
 
@@ -116,8 +120,7 @@ public final class ApiServer implements AutoCloseable {
         close();
         Thread closing = Thread.ofPlatform().name("tiermem-close").daemon().start(this::closeModel);
         if (!closing.join(flush)) {
-            LoggerFactory.getLogger(ApiServer.class)
-                    .warn(
+            LOG.warn(
                             "The model did not close within {} s, so the latest turns may be computed again",
                             flush.toSeconds());
             closing.interrupt();
@@ -130,7 +133,7 @@ public final class ApiServer implements AutoCloseable {
             try (TieredMemory _ = served.join().memory()) {
                 served.join().model().close();
             } catch (TierMemException e) {
-                LoggerFactory.getLogger(ApiServer.class).warn("The model did not close well: {}", e.getMessage());
+                LOG.warn("The model did not close well: {}", e.getMessage());
             }
         }
     }
