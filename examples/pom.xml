@@ -34,6 +34,11 @@
     </dependency>
     <dependency>
       <groupId>io.tiermem</groupId>
+      <artifactId>tiermem-server</artifactId>
+      <version>${project.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>io.tiermem</groupId>
       <artifactId>tiermem-sim-backend</artifactId>
       <version>${project.version}</version>
     </dependency>
@@ -51,7 +56,6 @@
       <groupId>io.tiermem</groupId>
       <artifactId>tiermem-llama</artifactId>
       <version>${project.version}</version>
-      <scope>test</scope>
     </dependency>
   </dependencies>
 

@@ -74,6 +74,25 @@ class ExamplesTest {
     }
 
     @Test
+    void aQuestionIsAnsweredFromTheFolderTheSecondTime() throws Throwable {
+        Path model = new GeneratedModel()
+                .f32(true)
+                .layers(1)
+                .widths(128, 128)
+                .heads(2, 1)
+                .vocabulary(1024)
+                .write(folder.resolve("model"));
+        String[] args = {model.toString(), folder.resolve("kv").toString(), "Why is the sky blue? ".repeat(4)};
+
+        List<String> first = output(() -> Ask.main(args));
+        List<String> second = output(() -> Ask.main(args));
+
+        assertThat(first.getLast()).endsWith("; 0 tokens came from the cache");
+        assertThat(second.getLast()).matches(".*; [1-9]\\d+ tokens came from the cache");
+        assertThat(second.getFirst()).isNotBlank().isEqualTo(first.getFirst());
+    }
+
+    @Test
     void cachedExpertsHaveTheChecksumOfResidentOnes() throws Throwable {
         String model = new GeneratedGguf(2, 256, 4, 2, 64, 1024, 16, 2, 512)
                 .describe()

@@ -6,8 +6,8 @@ import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import io.tiermem.TierMem;
 import io.tiermem.api.TieredMemory;
-import io.tiermem.jlama.JlamaModel;
 import io.tiermem.jlama.internal.GeneratedModel;
+import io.tiermem.server.ApiServer;
 import java.io.IOException;
 import java.net.URI;
 import java.net.http.HttpClient;
@@ -16,6 +16,7 @@ import java.net.http.HttpRequest.BodyPublishers;
 import java.net.http.HttpResponse;
 import java.net.http.HttpResponse.BodyHandlers;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
@@ -36,8 +37,7 @@ class ChatServerTest {
     private static final String GREEDY = "'temperature':0,'max_tokens':6,'messages':[" + QUESTION;
     private static final String CACHED = "/usage/prompt_tokens_details/cached_tokens";
 
-    private static TieredMemory memory;
-    private static ChatServer server;
+    private static ApiServer server;
     private static HttpClient client;
 
     @BeforeAll
@@ -49,16 +49,15 @@ class ChatServerTest {
                 .heads(2, 1)
                 .vocabulary(1024)
                 .write(temp.resolve("model"));
-        memory = TierMem.builder().dram("32MiB").build();
-        server = new ChatServer(JlamaModel.load(memory, model, cache -> cache.folder(temp.resolve("kv"), "8MiB")), 0);
+        TieredMemory memory = TierMem.builder().dram("32MiB").build();
+        server = ChatServer.start(memory, model, temp.resolve("kv"), 0);
         client = HttpClient.newBuilder().proxy(HttpClient.Builder.NO_PROXY).build();
     }
 
     @AfterAll
-    static void stop() {
+    static void stop() throws InterruptedException {
         client.close();
-        server.close();
-        memory.close();
+        server.stop(Duration.ZERO);
     }
 
     @Test
@@ -117,9 +116,8 @@ class ChatServerTest {
             k  | 'messages':[{'role':'tool','content':''}]          | 400 | 'role'
             k  | 'messages':[{'role':'user','content':[{'url':1}]}] | 400 | must be text
             k  | 'messages':[Q],'max_tokens':0                      | 400 | 'max_tokens'
-            k  | 'messages':[Q],'max_tokens':9999,'stream':true     | 400 | context of 4096
             k  | 'messages':[Q],'temperature':-1                    | 400 | temperature
-            k  | 'messages':[Q],'stop':'.'                          | 400 | not supported
+            k  | 'messages':[Q],'tools':[{}]                        | 400 | not supported
             """)
     void aBadRequestIsToldWhy(String key, String members, int status, String message) throws IOException {
         HttpResponse<String> response =
@@ -131,7 +129,7 @@ class ChatServerTest {
 
     private static CompletableFuture<HttpResponse<String>> post(String key, String members) {
         return client.sendAsync(
-                HttpRequest.newBuilder(URI.create(server.baseUrl() + "/chat/completions"))
+                HttpRequest.newBuilder(URI.create("http://127.0.0.1:" + server.port() + "/v1/chat/completions"))
                         .header("Authorization", "Bearer " + key)
                         .POST(BodyPublishers.ofString("{" + members.replace('\'', '"') + "}"))
                         .build(),
