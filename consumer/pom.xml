@@ -59,6 +59,10 @@
     </dependency>
     <dependency>
       <groupId>io.tiermem</groupId>
+      <artifactId>tiermem-langchain4j</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>io.tiermem</groupId>
       <artifactId>tiermem-jmh</artifactId>
     </dependency>
     <dependency>

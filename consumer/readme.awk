@@ -15,7 +15,7 @@ inside { methods = methods $0 "\n" }
 
 END {
   print "package org.example.consumer;"
-  n = split("io.tiermem io.tiermem.api io.tiermem.jlama io.tiermem.models java.lang.foreign java.nio.file java.util", packages)
+  n = split("io.tiermem io.tiermem.api io.tiermem.inference io.tiermem.jlama io.tiermem.models java.lang.foreign java.nio.file java.util", packages)
   for (i = 1; i <= n; i++) print "import " packages[i] ".*;"
   print imports "final class Readme extends ReadmeContext {"
   print "Readme(TieredMemory memory, Path modelDir, Path dir) { super(memory, modelDir, dir); }"

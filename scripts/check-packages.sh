@@ -70,8 +70,24 @@ check_archive() (
     die "the archive does not say where the benchmarks are"
   [[ $("${tiermem[@]}" generate --model demo --tokens 2 --json | tr -d ' \n') =~ \"token_ids\":\[[0-9] ]] ||
     die "the archive generated no token"
-  echo "The archive ran from a read-only folder, through a link"
+  check_server "${tiermem[@]}"
+  echo "The archive ran and served from a read-only folder, through a link"
 )
+
+# check_server COMMAND...: the signal goes to the script's own process, as a service manager would send it.
+check_server() {
+  local server url reply=
+  mkfifo "$work/ready"
+  "$@" serve --model demo --port 0 >"$work/ready" &
+  server=$!
+  if read -r -t 120 _ url <"$work/ready"; then
+    reply=$(curl --silent --noproxy '*' --max-time 120 "$url/completions" --data '{"prompt": [5], "max_tokens": 1}' &&
+      curl --silent --noproxy '*' --max-time 120 "${url%/v1}/metrics") || true
+  fi
+  kill "$server" || true
+  wait "$server" || die "the archive's server did not exit with 0 on SIGTERM"
+  [[ $reply = *'"prompt_tokens":1'*tiermem_tier_used_bytes* ]] || die "the archive's server gave no answer or no metrics: $reply"
+}
 
 # run_consumer PATH-KIND JAVA-OPTIONS...: it needs the optimising compiler, without which the Vector API takes minutes.
 run_consumer() {

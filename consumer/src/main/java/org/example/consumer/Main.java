@@ -1,12 +1,16 @@
 package org.example.consumer;
 
+import dev.langchain4j.data.message.UserMessage;
+import dev.langchain4j.model.chat.request.ChatRequestParameters;
 import io.micrometer.core.instrument.simple.SimpleMeterRegistry;
 import io.tiermem.TierMem;
 import io.tiermem.api.Lease;
 import io.tiermem.api.TieredMemory;
 import io.tiermem.arrow.ArrowAllocators;
+import io.tiermem.inference.Request;
 import io.tiermem.jlama.JlamaModel;
 import io.tiermem.jmh.Tiers;
+import io.tiermem.langchain4j.TierMemChatModel;
 import io.tiermem.micrometer.TierMemMetrics;
 import io.tiermem.sim.EmulatedMachine;
 import java.net.InetAddress;
@@ -45,6 +49,11 @@ public final class Main {
         try (var model = JlamaModel.load(memory, folder)) {
             int[] oneToken = {model.encode("Hi")[0]};
             require(model.generate(oneToken, 1, 0, 0, _ -> {}).length == 1, "a token from Jlama");
+            var request = Request.tokens(oneToken).withMaxTokens(1);
+            require(model.submit(request).await().tokens().length == 1, "a token through the inference API");
+            var chat = TierMemChatModel.of(model)
+                    .withDefaults(ChatRequestParameters.builder().maxOutputTokens(1).build());
+            require(chat.chat(UserMessage.from("Hi")).tokenUsage().outputTokenCount() == 1, "a token through LangChain4j");
         }
     }
 
