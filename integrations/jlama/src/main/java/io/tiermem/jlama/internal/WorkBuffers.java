@@ -16,8 +16,6 @@ import java.util.List;
  * batch, for good. All layers ask for the same tensors in the same order, so they share them.
  */
 final class WorkBuffers implements AutoCloseable {
-    private static final int ALIGNMENT = 64;
-
     private final Arena arena = Arena.ofShared();
     private final List<AbstractTensor> ofLayer = new ArrayList<>();
     private int taken;
@@ -32,7 +30,7 @@ final class WorkBuffers implements AutoCloseable {
     /** Returns a tensor of zeros, in F32 or BF16, that lives as long as an arena. Closing it does nothing. */
     static AbstractTensor allocate(Arena arena, DType type, TensorShape shape) {
         ByteBuffer memory =
-                arena.allocate(shape.size() * type.size(), ALIGNMENT).asByteBuffer().order(ByteOrder.nativeOrder());
+                SystemMemory.allocate(arena, shape.size() * type.size()).asByteBuffer().order(ByteOrder.nativeOrder());
         if (type == DType.BF16) {
             return new BFloat16BufferTensor("work", memory.asShortBuffer(), shape, true);
         }

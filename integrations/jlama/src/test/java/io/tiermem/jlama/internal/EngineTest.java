@@ -105,9 +105,10 @@ class EngineTest {
             MemorySegment keys;
             try (Sequence sequence = model.newSequence()) {
                 sequence.next(Fixtures.tokens(1, 60));
-                keys = sequence.kv(60).getKeyTensorForPosition(1, 59).getMemorySegment();
+                keys = sequence.kv(60).getKeyTensorForPosition(0, 0).getMemorySegment();
             }
             assertThat(keys.scope().isAlive()).isFalse();
+            assertThat(keys.address() % 4096).as("the offset of a mapping").isZero();
             long counted = WorkBuffers.bytesFor(ModelFolder.read(temp).config(), 60);
             assertThat(((Engine) model.engine()).peakWorkBytes()).isBetween(counted * 3 / 4, counted);
         }
