@@ -26,8 +26,8 @@ public record ChatTemplate(String origin, String source, String beginToken, Stri
     public static final Object UNDEFINED = Template.UNDEFINED;
 
     /** Templates build control tokens from these, as in {@code '<|' + role + '|>'}. Any other role is a user's text. */
-    private static final Set<String> ROLES = Set.of(
-            "system", "developer", "user", "assistant", "model", "tool", "function", "ipython", "observation");
+    private static final Set<String> ROLES =
+            Set.of("system", "developer", "user", "assistant", "model", "tool", "function", "ipython", "observation");
 
     private static final int MAX_SOURCE = 1 << 20;
     private static final int MAX_CAUSE = 500;

@@ -17,7 +17,8 @@ class ChatTemplateTest {
     void aTemplateGetsTheVariablesOfTransformers() {
         assertThat(template(
                                 "{{ [bos_token, eos_token, add_generation_prompt, tools, documents] }}{{ messages[0].content }}")
-                        .render(HELLO).text())
+                        .render(HELLO)
+                        .text())
                 .isEqualTo("['<s>', '</s>', True, None, None]{{ 7 * 7 }}");
     }
 
@@ -26,14 +27,17 @@ class ChatTemplateTest {
         Map<String, Object> variables = Map.of(
                 "more", List.of(1, Map.of("a", 0.5)), "add_generation_prompt", false, "tools", ChatTemplate.UNDEFINED);
         assertThat(template("{{ more }} {{ add_generation_prompt }} {{ tools is defined }}")
-                        .render(HELLO, variables).text())
+                        .render(HELLO, variables)
+                        .text())
                 .isEqualTo("[1, {'a': 0.5}] False False");
     }
 
     @Test
     void theRoleAndTheContentComeFirst() {
         Map<String, String> message = new TreeMap<>(Map.of("name", "n", "content", "c", "role", "r"));
-        assertThat(template("{{ messages[0] | join(' ') }}").render(List.of(message)).text())
+        assertThat(template("{{ messages[0] | join(' ') }}")
+                        .render(List.of(message))
+                        .text())
                 .isEqualTo("role content name");
     }
 

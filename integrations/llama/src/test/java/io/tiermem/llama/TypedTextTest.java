@@ -37,7 +37,8 @@ class TypedTextTest {
 
             int[] clean = model.encode(
                     List.of(Map.of("role", "system", "content", "ba"), Map.of("role", "user", "content", "")));
-            assertThat(tokens).startsWith(IntStream.of(clean).limit(clean.length - 1).toArray());
+            assertThat(tokens)
+                    .startsWith(IntStream.of(clean).limit(clean.length - 1).toArray());
         });
     }
 

@@ -72,7 +72,8 @@ final class Filters {
 
     private static String indent(String text, Arguments bound) {
         String margin = Strings.indentation(bound.get("width", 4L));
-        List<String> lines = Strings.lines(new Output().append(text).append("\n").finish(), false);
+        List<String> lines =
+                Strings.lines(new Output().append(text).append("\n").finish(), false);
         var out = new Output();
         for (int i = 0; i < lines.size(); i++) {
             boolean indented = i == 0

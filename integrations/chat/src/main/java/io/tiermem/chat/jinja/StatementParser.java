@@ -64,8 +64,7 @@ final class StatementParser {
             case "set" -> assignment();
             case "macro" -> macro();
             case "with" -> with();
-            case "filter" ->
-                captured(filters(true), "endfilter", (_, value, out) -> out.append(Values.string(value)));
+            case "filter" -> captured(filters(true), "endfilter", (_, value, out) -> out.append(Values.string(value)));
             case "generation" -> {
                 Statement body = function(List.of(), "endgeneration");
                 yield (scope, out) -> body.run(scope.child(), out);

@@ -89,8 +89,7 @@ final class StringMethods {
     }
 
     private static List<String> split(String text, boolean fromRight, Arguments bound) {
-        UnaryOperator<String> turn =
-                part -> fromRight ? Authorship.reverse(part) : part;
+        UnaryOperator<String> turn = part -> fromRight ? Authorship.reverse(part) : part;
         long limit = Values.integer(bound.get("maxsplit", -1L));
         if (bound.has("sep") && Values.string(bound.get("sep")).isEmpty()) {
             throw new TemplateError("the separator of a split is empty");
@@ -111,12 +110,16 @@ final class StringMethods {
         }
         return switch (name) {
             case "count" -> Strings.split(text, part, -1).size() - 1L;
-            case "removeprefix" -> text.startsWith(part) ? Authorship.substring(text, part.length(), text.length()) : text;
+            case "removeprefix" ->
+                text.startsWith(part) ? Authorship.substring(text, part.length(), text.length()) : text;
             case "removesuffix" -> text.endsWith(part) ? Authorship.substring(text, 0, at) : text;
             case "partition", "rpartition" ->
                 new Tuple(
                         at >= 0
-                                ? List.of(Authorship.substring(text, 0, at), part, Authorship.substring(text, at + part.length(), text.length()))
+                                ? List.of(
+                                        Authorship.substring(text, 0, at),
+                                        part,
+                                        Authorship.substring(text, at + part.length(), text.length()))
                                 : name.equals("partition") ? List.of(text, "", "") : List.of("", "", text));
             default -> at < 0 ? -1L : (long) text.codePointCount(0, at);
         };

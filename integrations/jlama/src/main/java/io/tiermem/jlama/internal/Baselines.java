@@ -30,7 +30,13 @@ public final class Baselines {
             long byteSize = tensors.values().stream()
                     .mapToLong(tensor -> tensor.dataOffsets[1] - tensor.dataOffsets[0])
                     .sum();
-            return new LoadedModel(folder, engine, byteSize, null, new RunningMemory(null, () -> Long.MAX_VALUE), () -> close(weights));
+            return new LoadedModel(
+                    folder,
+                    engine,
+                    byteSize,
+                    null,
+                    new RunningMemory(null, () -> Long.MAX_VALUE),
+                    () -> close(weights));
         } catch (RuntimeException | Error e) {
             close(weights);
             throw e;

@@ -42,7 +42,8 @@ final class Fingerprint {
         for (Tensor tensor : files.tensors()) {
             long size = tensor.range().byteSize();
             for (long offset = 0; offset < size; offset += PIECE) {
-                root.putBytes(leaf(memory, tensor, offset, Math.min(offset + PIECE, size)).asBytes());
+                root.putBytes(leaf(memory, tensor, offset, Math.min(offset + PIECE, size))
+                        .asBytes());
             }
         }
         return root.hash().toString();

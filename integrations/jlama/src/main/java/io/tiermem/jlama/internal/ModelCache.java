@@ -52,8 +52,8 @@ final class ModelCache implements AutoCloseable {
                             Sizes.format(largestStep + least));
             return null;
         }
-        KvCache.Builder builder = memory.kvCache(TOKENS, layout.blockBytes())
-                .memory(Long.toString(Math.clamp(budget / 2, least, spare)));
+        KvCache.Builder builder =
+                memory.kvCache(TOKENS, layout.blockBytes()).memory(Long.toString(Math.clamp(budget / 2, least, spare)));
         settings.accept(builder);
         KvCache cache = builder.build();
         try {

@@ -58,7 +58,8 @@ final class Scheduler implements AutoCloseable {
     private void start(Job job) {
         Share share = memory.join(needOf(job), true);
         try {
-            threads.add(Thread.ofPlatform().name("tiermem-jlama-request").daemon().start(() -> serve(job, share)));
+            threads.add(
+                    Thread.ofPlatform().name("tiermem-jlama-request").daemon().start(() -> serve(job, share)));
         } catch (OutOfMemoryError e) {
             share.close();
             job.fail(e);

@@ -23,14 +23,16 @@ final class WorkBuffers implements AutoCloseable {
 
     /** Returns the most that a pass over some tokens takes. */
     static long bytesFor(ModelConfig config, int tokens) {
-        long widths = 8L * config.hidden() + 3L * config.queryWidth() + 2L * config.kvWidth() + 3L * config.intermediate();
+        long widths =
+                8L * config.hidden() + 3L * config.queryWidth() + 2L * config.kvWidth() + 3L * config.intermediate();
         return tokens * widths * Float.BYTES;
     }
 
     /** Returns a tensor of zeros, in F32 or BF16, that lives as long as an arena. Closing it does nothing. */
     static AbstractTensor allocate(Arena arena, DType type, TensorShape shape) {
-        ByteBuffer memory =
-                SystemMemory.allocate(arena, shape.size() * type.size()).asByteBuffer().order(ByteOrder.nativeOrder());
+        ByteBuffer memory = SystemMemory.allocate(arena, shape.size() * type.size())
+                .asByteBuffer()
+                .order(ByteOrder.nativeOrder());
         if (type == DType.BF16) {
             return new BFloat16BufferTensor("work", memory.asShortBuffer(), shape, true);
         }

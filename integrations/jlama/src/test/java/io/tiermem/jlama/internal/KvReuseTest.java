@@ -8,33 +8,33 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.within;
 
 import com.github.tjake.jlama.safetensors.DType;
-import io.tiermem.api.KvCache;
-import io.tiermem.api.Tier;
-import io.tiermem.api.TieredMemory;
-import io.tiermem.jlama.Answer;
-import io.tiermem.jlama.JlamaModel;
-import java.io.IOException;
-import java.nio.file.Files;
-import java.nio.file.Path;
-import java.nio.file.attribute.FileTime;
-import java.util.Arrays;
-import java.util.List;
-import java.util.ArrayList;
-import java.util.Objects;
-import java.time.Duration;
-import java.nio.ByteOrder;
-import java.nio.FloatBuffer;
-import io.tiermem.models.ModelFiles;
-import io.tiermem.api.KvIdentity;
-import io.tiermem.inference.internal.Audience;
 import com.github.tjake.jlama.tensor.AbstractTensor;
 import com.github.tjake.jlama.tensor.operations.TensorOperationsProvider;
 import com.github.tjake.jlama.util.MachineSpec;
-import org.junit.jupiter.params.provider.ValueSource;
+import io.tiermem.api.KvCache;
+import io.tiermem.api.KvIdentity;
+import io.tiermem.api.Tier;
+import io.tiermem.api.TieredMemory;
+import io.tiermem.inference.internal.Audience;
+import io.tiermem.jlama.Answer;
+import io.tiermem.jlama.JlamaModel;
+import io.tiermem.models.ModelFiles;
+import java.io.IOException;
+import java.nio.ByteOrder;
+import java.nio.FloatBuffer;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.attribute.FileTime;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Objects;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** The KV cache saves work, and changes no result. */
 class KvReuseTest {
@@ -153,8 +153,10 @@ class KvReuseTest {
         Path folder = tiny(new GeneratedModel().layers(8).widths(256, 128).heads(2, 2));
         int[] prompt = tokens(1, 200);
         try (var memory = Fixtures.memory(Fixtures.minimumBudget(folder) + TieredMemory.PAGE_SIZE);
-                var model = JlamaModel.load(memory, folder, cache -> cache.folder(temp.resolve("kv"), "16MiB")
-                        .deadline(Duration.ofSeconds(30)))) {
+                var model = JlamaModel.load(
+                        memory,
+                        folder,
+                        cache -> cache.folder(temp.resolve("kv"), "16MiB").deadline(Duration.ofSeconds(30)))) {
             assertThat(model.kvCache().orElseThrow().capacity()).isEqualTo(7);
             Answer cold = model.generate("", prompt, 2, 1, 7, _ -> {});
             Answer warm = model.generate("", prompt, 2, 1, 7, _ -> {

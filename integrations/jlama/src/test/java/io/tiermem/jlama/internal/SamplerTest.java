@@ -48,11 +48,15 @@ class SamplerTest {
 
     @Test
     void aSeedFixesTheSamples() {
-        assertThat(answer(FREE, 1, 30, 0, 0)).isEqualTo(answer(FREE, 1, 30, 0, 0)).isNotEqualTo(answer(FREE, 2, 30, 0, 0));
+        assertThat(answer(FREE, 1, 30, 0, 0))
+                .isEqualTo(answer(FREE, 1, 30, 0, 0))
+                .isNotEqualTo(answer(FREE, 2, 30, 0, 0));
     }
 
     private static int[] answer(Request request, long seed, int count, float... logits) {
         var sampler = new Sampler(request, seed);
-        return IntStream.range(0, count).map(_ -> sampler.choose(logits.clone())).toArray();
+        return IntStream.range(0, count)
+                .map(_ -> sampler.choose(logits.clone()))
+                .toArray();
     }
 }

@@ -42,7 +42,8 @@ class ServingTest {
     }
 
     private Path write(GeneratedModel shape, String name) throws IOException {
-        Path model = shape.f32(true).heads(2, 2).vocabulary(1024).contextLength(8192).write(temp.resolve(name));
+        Path model =
+                shape.f32(true).heads(2, 2).vocabulary(1024).contextLength(8192).write(temp.resolve(name));
         Fixtures.merge(model.resolve("config.json"), "\"eos_token_id\": []");
         Files.deleteIfExists(model.resolve("generation_config.json"));
         return model;
@@ -101,11 +102,14 @@ class ServingTest {
                 var model = LoadedModel.load(memory, deep, cached ? cache -> cache.memory("2MiB") : null);
                 var plain = Baselines.mmap(deep)) {
             // No pass runs until all have been submitted.
-            List<Generation> together = ((Engine) model.engine()).inTurn(() -> IntStream.range(0, 3)
-                    .mapToObj(seed -> model.submit(Request.tokens(tokens(seed, 50)).withMaxTokens(16)))
-                    .toList());
+            List<Generation> together = ((Engine) model.engine())
+                    .inTurn(() -> IntStream.range(0, 3)
+                            .mapToObj(seed -> model.submit(
+                                    Request.tokens(tokens(seed, 50)).withMaxTokens(16)))
+                            .toList());
 
-            assertThat(together).allSatisfy(each -> assertThat(each.await().tokens()).hasSize(16));
+            assertThat(together)
+                    .allSatisfy(each -> assertThat(each.await().tokens()).hasSize(16));
             assertThat(model.stats().parked()).isPositive();
             for (int seed = 0; seed < 3 && Fixtures.noise() == 0; seed++) {
                 assertThat(together.get(seed).await().tokens())
@@ -117,9 +121,11 @@ class ServingTest {
     @Test
     void runningMemoryIsReservedAsItGrowsAndComesBack() throws IOException {
         try (var memory = Fixtures.memory();
-                var model = JlamaModel.load(memory, write(new GeneratedModel().layers(8).widths(256, 128), "deep"))) {
+                var model = JlamaModel.load(
+                        memory, write(new GeneratedModel().layers(8).widths(256, 128), "deep"))) {
             List<Long> reserved = new ArrayList<>();
-            model.generate(tokens(1, 50), 16, 0, 0, _ -> reserved.add(memory.stats().reserved(Tier.DRAM)));
+            model.generate(
+                    tokens(1, 50), 16, 0, 0, _ -> reserved.add(memory.stats().reserved(Tier.DRAM)));
 
             assertThat(reserved.subList(1, 16)).startsWith(PAGE).endsWith(2 * PAGE);
             assertThat(memory.stats().reserved(Tier.DRAM)).isZero();
@@ -131,7 +137,10 @@ class ServingTest {
         try (var memory = Fixtures.memory(Fixtures.minimumBudget(folder) + PAGE);
                 var model = JlamaModel.load(memory, folder);
                 var _ = memory.reserve(PAGE)) {
-            assertThat(model.submit(Request.tokens(1, 2).withMaxTokens(3)).await().tokens()).hasSize(3);
+            assertThat(model.submit(Request.tokens(1, 2).withMaxTokens(3))
+                            .await()
+                            .tokens())
+                    .hasSize(3);
         }
     }
 
@@ -154,9 +163,12 @@ class ServingTest {
             int[] prompt = join(tokens(1, 40), tokens(2, 40));
             model.sharePrefix(tokens(1, 40));
             Request request = Request.tokens(prompt).withMaxTokens(1);
-            assertThat(model.submit(request.withTenant("a")).await().cachedTokens()).isZero();
-            assertThat(model.submit(request.withTenant("b")).await().cachedTokens()).isEqualTo(32);
-            assertThat(model.generate("c", prompt, 1, 0, 0, _ -> {}).cachedPromptTokens()).isEqualTo(32);
+            assertThat(model.submit(request.withTenant("a")).await().cachedTokens())
+                    .isZero();
+            assertThat(model.submit(request.withTenant("b")).await().cachedTokens())
+                    .isEqualTo(32);
+            assertThat(model.generate("c", prompt, 1, 0, 0, _ -> {}).cachedPromptTokens())
+                    .isEqualTo(32);
         }
     }
 

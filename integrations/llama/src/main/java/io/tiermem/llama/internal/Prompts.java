@@ -38,9 +38,7 @@ final class Prompts implements Tokenizer {
     }
 
     int[] encode(String prompt) {
-        return source.isBlank()
-                ? encodeText(prompt)
-                : encode(List.of(Map.of("role", "user", "content", prompt)));
+        return source.isBlank() ? encodeText(prompt) : encode(List.of(Map.of("role", "user", "content", prompt)));
     }
 
     int[] encode(List<Map<String, String>> messages) {
