@@ -49,34 +49,48 @@ final class BlockLayout {
                 + ByteOrder.nativeOrder() + " " + TensorOperationsProvider.get().name() + " " + MachineSpec.VECTOR_TYPE;
     }
 
-    /** Copies tokens from the block that starts with token {@code from}. */
-    void read(MemorySegment block, int from, int to, KvBuffer kv) {
-        forEachRun(kv, from, to, block, (inJlama, inBlock) -> inJlama.copyFrom(inBlock));
+    /** Returns what copies the first tokens of a sequence to and from their blocks. */
+    Copier copier(Sequence sequence, int tokens) {
+        return new Copier(sequence.kv(tokens), tokens);
     }
 
-    /**
-     * Copies tokens to the block that starts with token {@code from}. What Jlama holds from {@code to} on is left by
-     * padding, so the rest of the block is zeros.
-     */
-    void write(KvBuffer kv, int from, int to, MemorySegment block) {
-        (to - from < TOKENS ? block : state(block)).fill((byte) 0);
-        forEachRun(kv, from, to, block, (inJlama, inBlock) -> inBlock.copyFrom(inJlama));
-    }
+    /** It finds Jlama's pages once, as that takes longer the more there are. */
+    final class Copier {
+        /** The pages of each layer's keys, and then of its values. */
+        private final AbstractTensor[][] planes = new AbstractTensor[2 * layers][];
 
-    /** Visits the longest runs of a block's tokens that do not cross one of Jlama's pages. */
-    private void forEachRun(KvBuffer kv, int from, int to, MemorySegment block, Copy copy) {
-        for (int plane = 0; from < to && plane < 2 * layers; plane++) {
-            AbstractTensor[] pages = plane % 2 == 0
-                    ? kv.getKeyTensorsUptoPosition(plane / 2, to - 1)
-                    : kv.getValTensorsUptoPosition(plane / 2, to - 1);
-            int perPage = pages[0].shape().first();
-            for (int token = from; token < to; ) {
-                int inPage = token % perPage;
-                int count = Math.min(to - token, perPage - inPage);
-                copy.run(
-                        pages[token / perPage].getMemorySegment().asSlice(inPage * rowBytes, count * rowBytes),
-                        block.asSlice(((long) plane * TOKENS + token - from) * rowBytes, count * rowBytes));
-                token += count;
+        private final int tokens;
+
+        private Copier(KvBuffer kv, int tokens) {
+            this.tokens = tokens;
+            for (int layer = 0; layer < layers; layer++) {
+                planes[2 * layer] = kv.getKeyTensorsUptoPosition(layer, tokens - 1);
+                planes[2 * layer + 1] = kv.getValTensorsUptoPosition(layer, tokens - 1);
+            }
+        }
+
+        void read(int index, MemorySegment block) {
+            forEachRun(index, block, (inJlama, inBlock) -> inJlama.copyFrom(inBlock));
+        }
+
+        /** What Jlama holds after the tokens is left by padding, so the rest of the block is zeros. */
+        void write(int index, MemorySegment block) {
+            ((index + 1) * TOKENS > tokens ? block : state(block)).fill((byte) 0);
+            forEachRun(index, block, (inJlama, inBlock) -> inBlock.copyFrom(inJlama));
+        }
+
+        /** Visits the longest runs of a block's tokens that do not cross one of Jlama's pages. */
+        private void forEachRun(int index, MemorySegment block, Copy copy) {
+            int perPage = planes[0][0].shape().first();
+            int end = Math.min((index + 1) * TOKENS, tokens);
+            for (int token = index * TOKENS, count; token < end; token += count) {
+                count = Math.min(end - token, perPage - token % perPage);
+                for (int plane = 0; plane < planes.length; plane++) {
+                    MemorySegment page = planes[plane][token / perPage].getMemorySegment();
+                    copy.run(
+                            page.asSlice((token % perPage) * rowBytes, count * rowBytes),
+                            block.asSlice(((long) plane * TOKENS + token % TOKENS) * rowBytes, count * rowBytes));
+                }
             }
         }
     }

@@ -90,9 +90,9 @@ final class ModelCache implements AutoCloseable {
     /** Fills an empty sequence with as many of some tokens as are cached. It gets the last one only with its state. */
     void restore(Audience audience, int[] tokens, Sequence sequence) {
         int closing = tokens.length / TOKENS;
+        BlockLayout.Copier copier = layout.copier(sequence, tokens.length);
         int blocks = store.read(audience, closed(tokens), (index, block) -> {
-            int end = Math.min((index + 1) * TOKENS, tokens.length);
-            layout.read(block, index * TOKENS, end, sequence.kv(end));
+            copier.read(index, block);
             if (index == closing) {
                 sequence.state().copyFrom(layout.state(block));
             }
@@ -105,11 +105,14 @@ final class ModelCache implements AutoCloseable {
     void save(Audience audience, int[] tokens, boolean withClosingBlock, Sequence sequence) {
         int closing = tokens.length / TOKENS;
         int[] key = withClosingBlock ? closed(tokens) : Arrays.copyOf(tokens, closing * TOKENS);
+        if (key.length == 0) {
+            return;
+        }
+        BlockLayout.Copier copier = layout.copier(sequence, tokens.length);
         boolean interrupted = Thread.interrupted();
         try {
             store.write(audience, key, (index, block) -> {
-                int end = Math.min((index + 1) * TOKENS, tokens.length);
-                layout.write(sequence.kv(end), index * TOKENS, end, block);
+                copier.write(index, block);
                 if (index == closing) {
                     layout.state(block).copyFrom(sequence.state());
                 }
