@@ -6,6 +6,7 @@ import com.github.tjake.jlama.tensor.KvBufferCache;
 import com.github.tjake.jlama.tensor.KvBufferCache.KvBuffer;
 import com.github.tjake.jlama.tensor.TensorShape;
 import java.lang.foreign.Arena;
+import java.lang.foreign.SegmentAllocator;
 import java.lang.reflect.Field;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
@@ -46,7 +47,7 @@ final class KvPages implements AutoCloseable {
 
     final KvBuffer buffer;
     private final int layers;
-    private final int tokensPerPage;
+    private final Size size;
     private final Arena arena = Arena.ofShared();
 
     /** How many pages of positions have been made. */
@@ -55,7 +56,7 @@ final class KvPages implements AutoCloseable {
     KvPages(AbstractModel engine) {
         buffer = new KvBufferCache(engine).getEphemeralKvBuffer();
         layers = engine.getConfig().numberOfLayers;
-        tokensPerPage = Size.of(engine).tokens();
+        size = Size.of(engine);
     }
 
     private static @Nullable Fields findFields() {
@@ -74,13 +75,19 @@ final class KvPages implements AutoCloseable {
 
     /** Makes the pages for a number of tokens. Call it before anything is written there. */
     void extendTo(int length) {
-        for (; FIELDS != null && made * tokensPerPage < length; made++) {
+        long bytes = size.bytesFor(length) - made * size.bytes();
+        if (FIELDS == null || bytes <= 0) {
+            return;
+        }
+        // One mapping for all the new pages can have huge pages, which are several times quicker to fill.
+        var memory = SegmentAllocator.slicingAllocator(SystemMemory.allocate(arena, bytes));
+        for (; made * size.tokens() < length; made++) {
             try {
                 Object[][] pages = (Object[][]) FIELDS.pages().get(buffer);
                 for (int layer = 0, row = 0; layer < layers && row < pages.length; layer++) {
-                    buffer.getKeyTensorForPosition(layer, made * tokensPerPage);
+                    buffer.getKeyTensorForPosition(layer, made * size.tokens());
                     if (pages[row][made] != null) {
-                        exchange(FIELDS.tensor(), pages[row++][made], layers - layer);
+                        exchange(FIELDS.tensor(), pages[row++][made], layers - layer, memory);
                     }
                 }
             } catch (IllegalAccessException e) {
@@ -90,11 +97,11 @@ final class KvPages implements AutoCloseable {
     }
 
     /** A page holds several layers. The last one gets room only for those that are left. */
-    private void exchange(Field tensor, Object page, int layersLeft) throws IllegalAccessException {
+    private static void exchange(Field tensor, Object page, int layersLeft, SegmentAllocator memory) throws IllegalAccessException {
         var pooled = (AbstractTensor) tensor.get(page);
         int[] shape = IntStream.range(0, pooled.dims()).map(pooled.shape()::dim).toArray();
         shape[0] = Math.min(shape[0], layersLeft);
-        tensor.set(page, WorkBuffers.allocate(arena, pooled.dType(), TensorShape.of(shape)));
+        tensor.set(page, WorkBuffers.allocate(memory, pooled.dType(), TensorShape.of(shape)));
         pooled.close();
     }
 

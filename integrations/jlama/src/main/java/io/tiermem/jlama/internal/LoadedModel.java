@@ -75,14 +75,14 @@ public final class LoadedModel implements LanguageModel {
                                 largestStep,
                                 settings,
                                 () -> Fingerprint.start(memory, files, folder.configJson()));
-                long taken = largestStep + (cache == null ? 0 : cache.mostBytes());
+                long taken = largestStep + (cache == null ? 0 : cache.cache().memoryBytes());
                 var running = new RunningMemory(memory, () -> room(memory.stats(), taken));
                 var model = new LoadedModel(folder, engine, files.byteSize(), cache, running, () -> {
                     leases.close();
                     files.close();
                 });
                 if (cache != null) {
-                    model.warmUp();
+                    model.warmUp(cache);
                 }
                 return model;
             } catch (RuntimeException | Error e) {
@@ -106,9 +106,10 @@ public final class LoadedModel implements LanguageModel {
     }
 
     /** Loads the code that a cached prompt's first token runs, which would take longer than finding the prompt does. */
-    private void warmUp() {
+    private void warmUp(ModelCache cache) {
         try (Sequence sequence = newSequence()) {
             encode("Tell me 3 things, please. ".repeat(100));
+            cache.warmUp(sequence);
             sequence.sample(0, 0);
         } catch (TierMemException _) {
             // A request meets the same failure, and reports it.

@@ -9,6 +9,7 @@ import io.tiermem.api.TieredMemory;
 import io.tiermem.inference.internal.Audience;
 import io.tiermem.inference.internal.BlockStore;
 import io.tiermem.inference.internal.WeightsDigest;
+import java.lang.foreign.Arena;
 import java.util.Arrays;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
@@ -44,7 +45,7 @@ final class ModelCache implements AutoCloseable {
             Consumer<KvCache.Builder> settings,
             Supplier<WeightsDigest> digest) {
         long spare = budget - largestStep;
-        long least = wholePages(layout.blockBytes());
+        long least = Math.ceilDiv(layout.blockBytes(), TieredMemory.PAGE_SIZE) * TieredMemory.PAGE_SIZE;
         if (spare < least) {
             LoggerFactory.getLogger("io.tiermem")
                     .warn(
@@ -70,17 +71,15 @@ final class ModelCache implements AutoCloseable {
         }
     }
 
-    private static long wholePages(long bytes) {
-        return Math.ceilDiv(bytes, TieredMemory.PAGE_SIZE) * TieredMemory.PAGE_SIZE;
-    }
-
     KvCache cache() {
         return store.cache();
     }
 
-    /** Returns the memory that the cache takes when it is full. Its slabs waste up to a 64th of themselves. */
-    long mostBytes() {
-        return wholePages(cache().capacity() * layout.blockBytes() * 64 / 63);
+    /** Loads the code that copies a block. */
+    void warmUp(Sequence sequence) {
+        try (Arena arena = Arena.ofConfined()) {
+            layout.copier(sequence, TOKENS).read(0, arena.allocate(layout.blockBytes()));
+        }
     }
 
     void prefetch(Audience audience, int[] prompt) {

@@ -19,12 +19,14 @@ final class SystemMemory {
     private static final int ALIGNMENT = 64;
     private static final int READ_AND_WRITE = 0x3;
     private static final int PRIVATE_AND_ANONYMOUS = 0x22;
+    private static final int MADV_HUGEPAGE = 14;
     private static final long MAP_FAILED = -1;
 
     /** It is loaded only once native access is known to be allowed. */
     private static final class Libc {
         static final MethodHandle MMAP = bind(
                 "mmap", FunctionDescriptor.of(ADDRESS, ADDRESS, JAVA_LONG, JAVA_INT, JAVA_INT, JAVA_INT, JAVA_LONG));
+        static final MethodHandle MADVISE = bind("madvise", FunctionDescriptor.ofVoid(ADDRESS, JAVA_LONG, JAVA_INT));
         static final MethodHandle MUNMAP = bind("munmap", FunctionDescriptor.ofVoid(ADDRESS, JAVA_LONG));
 
         private static MethodHandle bind(String name, FunctionDescriptor type) {
@@ -48,8 +50,10 @@ final class SystemMemory {
 
     private static MemorySegment map(long bytes) {
         try {
-            return (MemorySegment)
+            var start = (MemorySegment)
                     Libc.MMAP.invokeExact(MemorySegment.NULL, bytes, READ_AND_WRITE, PRIVATE_AND_ANONYMOUS, -1, 0L);
+            Libc.MADVISE.invokeExact(start, bytes, MADV_HUGEPAGE); // It is only a wish, and may fail.
+            return start;
         } catch (Throwable e) {
             throw new IllegalStateException("cannot call mmap", e);
         }

@@ -6,6 +6,7 @@ import com.github.tjake.jlama.tensor.BFloat16BufferTensor;
 import com.github.tjake.jlama.tensor.FloatBufferTensor;
 import com.github.tjake.jlama.tensor.TensorShape;
 import java.lang.foreign.Arena;
+import java.lang.foreign.SegmentAllocator;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.ArrayList;
@@ -28,11 +29,9 @@ final class WorkBuffers implements AutoCloseable {
         return tokens * widths * Float.BYTES;
     }
 
-    /** Returns a tensor of zeros, in F32 or BF16, that lives as long as an arena. Closing it does nothing. */
-    static AbstractTensor allocate(Arena arena, DType type, TensorShape shape) {
-        ByteBuffer memory = SystemMemory.allocate(arena, shape.size() * type.size())
-                .asByteBuffer()
-                .order(ByteOrder.nativeOrder());
+    /** Returns a tensor in F32 or BF16 that lies in an allocator's memory. Closing it does nothing. */
+    static AbstractTensor allocate(SegmentAllocator allocator, DType type, TensorShape shape) {
+        ByteBuffer memory = allocator.allocate(shape.size() * type.size()).asByteBuffer().order(ByteOrder.nativeOrder());
         if (type == DType.BF16) {
             return new BFloat16BufferTensor("work", memory.asShortBuffer(), shape, true);
         }
@@ -42,7 +41,7 @@ final class WorkBuffers implements AutoCloseable {
     /** Returns a tensor of zeros that lasts for the whole pass. */
     AbstractTensor forPass(DType type, TensorShape shape) {
         bytes += shape.size() * type.size();
-        return allocate(arena, type, shape);
+        return allocate((size, _) -> SystemMemory.allocate(arena, size), type, shape);
     }
 
     /** Returns an F32 tensor of zeros that lasts until the {@link #nextLayer}. */
