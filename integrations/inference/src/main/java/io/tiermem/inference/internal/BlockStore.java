@@ -76,7 +76,7 @@ public final class BlockStore implements AutoCloseable {
     }
 
     /** Shows the cached blocks from one on, and returns the index after the last that it showed. */
-    int read(Audience audience, int[] tokens, int first, BlockCopier reader) {
+    public int read(Audience audience, int[] tokens, int first, BlockCopier reader) {
         List<Chain> places = places(digest.soon(), audience, tokens);
         var watched = new Watched(reader, first);
         // Each place may go on where another stops. The search ends when all of them lack the same block.

@@ -32,10 +32,14 @@ final class Continuation {
     /** Continues the call in an empty sequence. Returns true if it has stopped early, to give its memory to others. */
     boolean run(Sequence sequence) {
         sequence.abandonPassesUnless(call::wantsMore);
-        share.use(footprint.of(call.length(), 1));
-        restore(sequence);
         boolean parks = false;
         try {
+            if (started) {
+                restore(sequence, call.length());
+            } else {
+                started = true;
+                start(sequence);
+            }
             while (call.wantsMore() && !parks) {
                 int from = sequence.length();
                 int to = Math.min(call.length(), from + (share.alone() ? WholeTiles.MAX_BATCH : SHARED_CHUNK));
@@ -56,15 +60,29 @@ final class Continuation {
         return parks;
     }
 
-    private void restore(Sequence sequence) {
+    /** A prompt that returns unchanged gets its first token from the cached state, before its keys and values move. */
+    private void start(Sequence sequence) {
+        int found = 0;
+        try {
+            if (cache != null && cache.restoreState(call.audience(), call.tokens(0, call.length()), sequence)) {
+                found = call.promptLength();
+                call.accept(call.choose(sequence, new int[0]));
+            }
+            if (call.wantsMore()) {
+                restore(sequence, call.promptLength());
+                found = sequence.length();
+            }
+        } finally {
+            call.foundInCache(found);
+        }
+    }
+
+    private void restore(Sequence sequence, int tokens) {
+        share.use(footprint.of(call.length(), 1));
         if (cache != null) {
-            cache.restore(call.audience(), call.tokens(0, call.length()), sequence);
+            cache.restore(call.audience(), call.tokens(0, tokens), sequence);
         }
         savedBlocks = sequence.length() / BlockLayout.TOKENS;
-        if (!started) {
-            started = true;
-            call.foundInCache(sequence.length());
-        }
     }
 
     /** Computes the tokens up to a position and, if there are no more, the one that follows. */

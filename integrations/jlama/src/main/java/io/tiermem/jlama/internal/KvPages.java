@@ -97,7 +97,8 @@ final class KvPages implements AutoCloseable {
     }
 
     /** A page holds several layers. The last one gets room only for those that are left. */
-    private static void exchange(Field tensor, Object page, int layersLeft, SegmentAllocator memory) throws IllegalAccessException {
+    private static void exchange(Field tensor, Object page, int layersLeft, SegmentAllocator memory)
+            throws IllegalAccessException {
         var pooled = (AbstractTensor) tensor.get(page);
         int[] shape = IntStream.range(0, pooled.dims()).map(pooled.shape()::dim).toArray();
         shape[0] = Math.min(shape[0], layersLeft);

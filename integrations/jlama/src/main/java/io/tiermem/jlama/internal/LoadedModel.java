@@ -82,7 +82,7 @@ public final class LoadedModel implements LanguageModel {
                     files.close();
                 });
                 if (cache != null) {
-                    model.warmUp(cache);
+                    model.warmUp();
                 }
                 return model;
             } catch (RuntimeException | Error e) {
@@ -106,10 +106,9 @@ public final class LoadedModel implements LanguageModel {
     }
 
     /** Loads the code that a cached prompt's first token runs, which would take longer than finding the prompt does. */
-    private void warmUp(ModelCache cache) {
+    private void warmUp() {
         try (Sequence sequence = newSequence()) {
             encode("Tell me 3 things, please. ".repeat(100));
-            cache.warmUp(sequence);
             sequence.sample(0, 0);
         } catch (TierMemException _) {
             // A request meets the same failure, and reports it.

@@ -9,7 +9,6 @@ import io.tiermem.api.TieredMemory;
 import io.tiermem.inference.internal.Audience;
 import io.tiermem.inference.internal.BlockStore;
 import io.tiermem.inference.internal.WeightsDigest;
-import java.lang.foreign.Arena;
 import java.util.Arrays;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
@@ -75,15 +74,15 @@ final class ModelCache implements AutoCloseable {
         return store.cache();
     }
 
-    /** Loads the code that copies a block. */
-    void warmUp(Sequence sequence) {
-        try (Arena arena = Arena.ofConfined()) {
-            layout.copier(sequence, TOKENS).read(0, arena.allocate(layout.blockBytes()));
-        }
-    }
-
     void prefetch(Audience audience, int[] prompt) {
         store.prefetch(audience, closed(prompt));
+    }
+
+    /** Gives a sequence only the state after a prompt, and returns whether that is cached. */
+    boolean restoreState(Audience audience, int[] prompt, Sequence sequence) {
+        int closing = prompt.length / TOKENS;
+        KvCache.BlockCopier copier = (_, block) -> sequence.state().copyFrom(layout.state(block));
+        return store.read(audience, closed(prompt), closing, copier) > closing;
     }
 
     /** Fills an empty sequence with as many of some tokens as are cached. It gets the last one only with its state. */

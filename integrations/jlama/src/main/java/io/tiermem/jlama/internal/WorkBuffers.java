@@ -31,7 +31,8 @@ final class WorkBuffers implements AutoCloseable {
 
     /** Returns a tensor in F32 or BF16 that lies in an allocator's memory. Closing it does nothing. */
     static AbstractTensor allocate(SegmentAllocator allocator, DType type, TensorShape shape) {
-        ByteBuffer memory = allocator.allocate(shape.size() * type.size()).asByteBuffer().order(ByteOrder.nativeOrder());
+        ByteBuffer memory =
+                allocator.allocate(shape.size() * type.size()).asByteBuffer().order(ByteOrder.nativeOrder());
         if (type == DType.BF16) {
             return new BFloat16BufferTensor("work", memory.asShortBuffer(), shape, true);
         }

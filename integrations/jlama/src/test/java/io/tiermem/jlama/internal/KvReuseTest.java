@@ -224,7 +224,9 @@ class KvReuseTest {
 
             Answer orphaned = model.generate("", prompt, 20, 1, 7, _ -> cache.close());
 
-            assertThat(orphaned.cachedPromptTokens()).isEqualTo(20);
+            assertThat(orphaned.cachedPromptTokens())
+                    .as("the prompt was computed after all")
+                    .isZero();
             assertThat(orphaned.tokens()).isEqualTo(first).isEqualTo(model.generate(prompt, 20, 1, 7, _ -> {}));
         }
     }
