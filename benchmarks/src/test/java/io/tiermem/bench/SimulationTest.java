@@ -94,11 +94,7 @@ class SimulationTest {
                         "kv/store/WriteBehind.java",
                         "losses.add(write.key, write.order, failure);",
                         ""),
-                new Bug(
-                        "a flush forgets a shed write",
-                        "kv/store/FolderLink.java",
-                        "losses.add(key, order, why);",
-                        ""),
+                new Bug("a flush forgets a shed write", "kv/store/FolderLink.java", "losses.add(key, order, why);", ""),
                 new Bug(
                         "a spoiled record is not written again",
                         "kv/store/Upkeep.java",

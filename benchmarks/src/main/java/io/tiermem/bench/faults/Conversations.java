@@ -16,6 +16,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.SplittableRandom;
 import java.util.function.Consumer;
+import java.util.function.IntFunction;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -117,11 +118,28 @@ final class Conversations {
         } else if (kind < 14) {
             trace.accept("hint for user " + user);
             cache.prefetch(identity(user), tokens(MOST_TOKENS));
+        } else if (kind >= 85) {
+            stream(cache, user, tokens(random.nextInt(4 * MOST_TOKENS)), random.nextInt(3));
         } else if (talks.isEmpty() || (kind < 25 && talks.size() < 2)) {
             work(open(cache, user, tokens(random.nextInt(MOST_TOKENS + 1))), random.nextInt(50));
         } else {
             work(talks.get(random.nextInt(talks.size())), random.nextInt(100));
         }
+    }
+
+    /** Reads a conversation that may be longer than the memory and the folder, and then writes what it lacks. */
+    private void stream(KvCache cache, int user, int[] tokens, int first) {
+        trace.accept("stream " + Arrays.toString(tokens) + " from " + first + " for user " + user);
+        IntFunction<MemorySegment> expected = block -> expected(user, eras[user], tokens, block);
+        int end = cache.read(
+                identity(user),
+                tokens,
+                first,
+                (block, bytes) ->
+                        require(bytes.mismatch(expected.apply(block)) < 0, "wrong bytes in a streamed block"));
+        trace.accept("found up to " + end);
+        hits += end - first;
+        cache.write(identity(user), tokens, first, (block, bytes) -> bytes.copyFrom(expected.apply(block)));
     }
 
     private Talk open(KvCache cache, int user, int[] tokens) {
@@ -211,13 +229,17 @@ final class Conversations {
     }
 
     private MemorySegment expected(Talk talk, int block) {
+        return expected(talk.user, talk.era, talk.tokens, block);
+    }
+
+    private MemorySegment expected(int user, int era, int[] tokens, int block) {
         int first = block * BLOCK_TOKENS;
-        int count = Math.min(BLOCK_TOKENS, talk.tokens.length - first);
+        int count = Math.min(BLOCK_TOKENS, tokens.length - first);
         var all = MemorySegment.ofArray(new byte[count * tokenBytes]);
         for (int i = 0; i < count; i++) {
             byte[] bytes = new byte[tokenBytes];
-            long prefix = Arrays.hashCode(Arrays.copyOf(talk.tokens, first + i + 1));
-            new SplittableRandom(prefix << 32 | talk.era << 1 | talk.user).nextBytes(bytes);
+            long prefix = Arrays.hashCode(Arrays.copyOf(tokens, first + i + 1));
+            new SplittableRandom(prefix << 32 | era << 1 | user).nextBytes(bytes);
             all.asSlice((long) i * tokenBytes).copyFrom(MemorySegment.ofArray(bytes));
         }
         return all;

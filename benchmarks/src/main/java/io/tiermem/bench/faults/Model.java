@@ -168,7 +168,8 @@ final class Model {
     private static void checkBooks(Stats stats, long mapped, long folderQuota) {
         for (Tier tier : Tier.values()) {
             long used = stats.used(tier) - (tier == Tier.NVME ? mapped : 0);
-            if (stats.pinned(tier) > used || used - (tier == Tier.NVME ? folderQuota : 0) > stats.budget(tier)) {
+            if (stats.pinned(tier) > used
+                    || used + stats.reserved(tier) - (tier == Tier.NVME ? folderQuota : 0) > stats.budget(tier)) {
                 throw new AssertionError(tier + " holds " + used + " of " + stats.budget(tier) + ", with "
                         + stats.pinned(tier) + " pinned");
             }

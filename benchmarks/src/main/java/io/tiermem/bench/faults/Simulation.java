@@ -6,6 +6,7 @@ import static io.tiermem.bench.faults.World.PAGE;
 import io.tiermem.api.Lease;
 import io.tiermem.api.Plan;
 import io.tiermem.api.Range;
+import io.tiermem.api.Reservation;
 import io.tiermem.api.Stats;
 import io.tiermem.api.Tenant;
 import io.tiermem.api.Tier;
@@ -21,7 +22,9 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.SplittableRandom;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.ToLongBiFunction;
@@ -66,6 +69,7 @@ public final class Simulation {
 
     private final List<Buffer> buffers = new ArrayList<>();
     private final List<Pending> pending = new ArrayList<>();
+    private final Map<Tenant, Reservation> reservations = new LinkedHashMap<>();
     private final StringBuilder trace = new StringBuilder();
 
     /** One seed in three also leases slices. */
@@ -209,11 +213,18 @@ public final class Simulation {
         Tier tier = pick(world.tiers);
         long bytes = (2L + random.nextInt(tier == Tier.NVME ? 200 : 20)) * PAGE;
         note("limit " + tier + " " + bytes);
-        if (random.nextBoolean()) {
+        if (tier == Tier.DRAM && cacheShare > 0 && random.nextBoolean()) {
+            reserve(tenant, (long) random.nextInt(6) * PAGE);
+        } else if (random.nextBoolean()) {
             world.memory.resize(tier, bytes);
         } else {
             tenant.quota(tier, (long) random.nextInt(5) * PAGE, bytes);
         }
+    }
+
+    private void reserve(Tenant tenant, long bytes) {
+        note("reserve " + bytes);
+        reservations.computeIfAbsent(tenant, _ -> tenant.reserve(0)).resize(bytes);
     }
 
     /** A plan has a step for each page, and every third step of one on writable memory writes. */
@@ -298,6 +309,8 @@ public final class Simulation {
             lookups.closeLeases();
         }
         conversations.settle();
+        reservations.values().forEach(Reservation::close);
+        requireNone(Stats::reserved, "reserved with no reservation open");
         world.machine.advance(Duration.ofMillis(20));
         requireNone(Stats::pinned, "pinned with no lease open");
         for (Tier tier : world.tiers) {
