@@ -52,6 +52,9 @@ final class Crowd {
             report.atMost("resident_over_limit", (double) (peak - idle.resident()) / budget, 1.10);
             report.none("failed_requests", failed.sum());
             report.put("crowd_peak_bytes", peak);
+            report.put("crowd_final_private_bytes", server.memory("RssAnon"));
+            report.put("crowd_final_shared_bytes", server.memory("RssShmem"));
+            report.put("crowd_final_mapped_bytes", server.memory("RssFile"));
             report.put("crowd_idle_bytes", idle.resident());
             report.put("crowd_budget_bytes", budget);
             report.put("crowd_kv_bytes", kvBytes);
