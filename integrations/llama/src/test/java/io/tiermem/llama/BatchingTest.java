@@ -12,6 +12,7 @@ import io.tiermem.inference.FinishReason;
 import io.tiermem.inference.Generation;
 import io.tiermem.inference.Request;
 import io.tiermem.llama.internal.GgufModel;
+import io.tiermem.llama.internal.Sequence;
 import io.tiermem.llama.internal.ffi.Libllama;
 import io.tiermem.llama.internal.generated.GeneratedGguf;
 import io.tiermem.sim.EmulatedMachine;
@@ -25,9 +26,11 @@ import java.util.SplittableRandom;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.api.io.TempDir;
 
 /** Several requests in one running batch, and the memory that they take. */
+@ExtendWith(OneThread.class)
 class BatchingTest {
     /** It computes little and has 8 KiB of keys and values for each token. */
     static final GeneratedGguf MUCH_KV = new GeneratedGguf(2, 256, 8, 8, 128, 256, 4, 2, 512);
@@ -77,6 +80,24 @@ class BatchingTest {
         return model.submit(request).await().tokens();
     }
 
+    /** Steps of other shapes round otherwise, so a near tie may go either way. */
+    static void assertGreedy(GgufModel model, int[] prompt, int[] answer) {
+        try (Sequence alone = model.open(prompt.length + answer.length)) {
+            alone.feed(prompt);
+            assertGreedy(alone, answer, 0.2f);
+        }
+    }
+
+    static void assertGreedy(Sequence sequence, int[] answer, float tolerance) {
+        for (int token : answer) {
+            float[] logits = sequence.logits();
+            float chosen = logits[token];
+            Arrays.sort(logits);
+            assertThat(logits[logits.length - 1] - chosen).isLessThanOrEqualTo(tolerance);
+            sequence.feed(token);
+        }
+    }
+
     @Test
     void eachUserOfABatchGetsTheAnswerThatItWouldAlone() throws IOException {
         Path file = ModelKind.PLAIN.write(folder);
@@ -88,8 +109,8 @@ class BatchingTest {
             List<Completion> answers =
                     together(requests).stream().map(Generation::await).toList();
             for (int user = 0; user < requests.size(); user++) {
-                assertThat(answers.get(user).tokens())
-                        .isEqualTo(model.generate(words(user, 2 + user % 4), 3 + user, 0, 0, _ -> {}));
+                assertThat(answers.get(user).tokens()).hasSize(3 + user);
+                assertGreedy(model, words(user, 2 + user % 4), answers.get(user).tokens());
                 assertThat(answers.get(user).finishReason()).isEqualTo(FinishReason.LENGTH);
             }
         }
@@ -145,10 +166,14 @@ class BatchingTest {
         List<Generation> generations = new ArrayList<>();
         model.openCache(cache -> cache.folder(folder.resolve("kv"), "100MiB"));
         requests.forEach(request -> generations.add(model.submit(request)));
-        assertThat(generations).allSatisfy(each -> assertThat(each.await().tokens()).hasSize(220));
+        List<int[]> answers = generations.stream().map(each -> each.await().tokens()).toList();
+        model.close();
         assertThat(model.stats().parked()).isPositive();
         assertThat(model.kvCache().orElseThrow().stats().hits()).isPositive();
         assertThat(model.stats().cachedTokens()).as("resuming is no hit of a prompt").isZero();
+        load(Libraries.best(), "20MiB", muchKv());
+        assertThat(answers).allSatisfy(answer -> assertThat(answer).hasSize(220));
+        assertGreedy(model, words(3, 3), answers.getLast());
     }
 
     @Test
@@ -179,7 +204,7 @@ class BatchingTest {
         model = GgufModel.load(Libraries.best(), memory, ModelKind.DENSE.write(folder));
         int[] expected = answer(request(0, 2, 3));
         machine.inject(Fault.error(Tier.NVME), 1);
-        assertThatThrownBy(() -> answer(request(0, 2, 3))).hasMessageContaining("model.gguf");
+        assertThatThrownBy(() -> answer(request(0, 2, 3))).hasMessageContaining("injected error");
         machine.stopFaults();
         assertThat(answer(request(0, 2, 3))).isEqualTo(expected);
         assertThat(model.stats().failed()).isOne();

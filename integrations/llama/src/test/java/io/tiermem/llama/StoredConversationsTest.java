@@ -1,5 +1,6 @@
 package io.tiermem.llama;
 
+import static io.tiermem.llama.BatchingTest.assertGreedy;
 import static io.tiermem.llama.BatchingTest.words;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -12,6 +13,7 @@ import io.tiermem.inference.FinishReason;
 import io.tiermem.inference.Generation;
 import io.tiermem.inference.Request;
 import io.tiermem.llama.internal.GgufModel;
+import io.tiermem.llama.internal.Sequence;
 import io.tiermem.llama.internal.ffi.Libllama;
 import io.tiermem.llama.internal.generated.GeneratedGguf;
 import java.io.IOException;
@@ -24,11 +26,13 @@ import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
 /** llama.cpp's state in the KV cache, as blocks and as snapshots. */
+@ExtendWith(OneThread.class)
 class StoredConversationsTest {
     static final int[] SYSTEM = {1, 3};
     static final int[] USER = {4};
@@ -78,8 +82,19 @@ class StoredConversationsTest {
             start(library, file, _ -> {});
             int[] answer = ask("", first).tokens();
             int[] second = join(first, answer, USER, words(2, 5), ASSISTANT);
-            int[] neverStopped = ask("", second).tokens();
-            assertThat(ask("cold", second).tokens()).startsWith(Arrays.copyOf(neverStopped, 4));
+            Completion fromMemory = ask("", second);
+            int[] neverStopped = fromMemory.tokens();
+            try (Sequence oneContext = model.open(200)) {
+                // The same steps give the same bits. A model with snapshots pauses before the assistant's token.
+                int pause = kind == ModelKind.PLAIN || kind == ModelKind.FUSED_GATE_AND_UP ? 0 : 1;
+                oneContext.feed(Arrays.copyOf(first, first.length - pause));
+                for (int i = first.length - pause; i < fromMemory.cachedTokens(); i++) {
+                    oneContext.feed(second[i]);
+                }
+                oneContext.feed(Arrays.copyOfRange(second, fromMemory.cachedTokens(), second.length - pause));
+                oneContext.feed(Arrays.copyOfRange(second, second.length - pause, second.length));
+                assertGreedy(oneContext, neverStopped, 0);
+            }
 
             start(library, file, this::onFolder);
             assertThat(ask("", first).cachedTokens())
@@ -106,7 +121,7 @@ class StoredConversationsTest {
         Completion second = ask("b", prompt);
         assertThat(first.cachedTokens()).isZero();
         assertThat(second.cachedTokens()).isEqualTo(48);
-        assertThat(second.tokens()).startsWith(Arrays.copyOf(first.tokens(), 4));
+        assertGreedy(model, prompt, second.tokens());
         assertThat(model.stats().promptTokens()).isEqualTo(2L * prompt.length);
         assertThat(model.stats().cachedTokens()).isEqualTo(48);
     }
@@ -173,10 +188,10 @@ class StoredConversationsTest {
         assertThat(ask("", words(1, 40)).cachedTokens()).isZero();
     }
 
-    /** The sample holds one prompt of 20 tokens for each release. */
+    /** The sample holds one prompt of 20 tokens for each release. Its keys depend on every byte of the model. */
     @Test
     void theFirstStateFormatStillHits() throws IOException {
-        Path file = new GeneratedGguf(1, 256, 1, 1, 32, 256, 0, 0, 512).describe().write(folder.resolve("model.gguf"));
+        Path file = new GeneratedGguf(1, 256, 8, 1, 32, 256, 0, 0, 512).describe().write(folder.resolve("model.gguf"));
         Files.createDirectory(folder.resolve("kv"));
         try (Stream<Path> sample = Files.list(Path.of("src/test/resources/state-format-1"))) {
             for (Path stored : sample.toList()) {
@@ -187,8 +202,7 @@ class StoredConversationsTest {
             start(library, file, this::onFolder);
             Completion stored = ask("", words(1, 20));
             assertThat(stored.cachedTokens()).isEqualTo(20);
-            assertThat(stored.tokens())
-                    .startsWith(Arrays.copyOf(ask("cold", words(1, 20)).tokens(), 3));
+            assertGreedy(model, words(1, 20), stored.tokens());
         }
     }
 }
