@@ -9,6 +9,7 @@ import io.tiermem.api.TieredMemory;
 import io.tiermem.jlama.internal.LoadedModel;
 import io.tiermem.llama.internal.GgufModel;
 import io.tiermem.llama.internal.ffi.Libllama;
+import io.tiermem.llama.internal.weights.RepackedWeights;
 import io.tiermem.models.ModelFiles;
 import java.nio.file.Path;
 import java.util.function.Consumer;
@@ -28,15 +29,21 @@ record Engines(Terminal terminal, ModelLocator models, RuntimeOptions runtime) {
         return runtime.start();
     }
 
-    GgufModel loadGguf(TieredMemory memory, Path path, @Nullable Consumer<KvCache.Builder> cache) {
-        return GgufModel.load(library(memory, path), memory, path).prepare(loaded -> {
+    /** @param mayRepack whether a later start is worth faster decoding, where the model fits */
+    GgufModel loadGguf(TieredMemory memory, Path path, @Nullable Consumer<KvCache.Builder> cache, boolean mayRepack) {
+        Libllama library = library(memory, path);
+        boolean repack;
+        try (ModelFiles files = ModelFiles.open(memory, path)) {
             if (runtime.dram == null && memory.stats().budget(Tier.CXL) == 0) {
-                DefaultBudget.raise(memory, loaded.byteSize() + ROOM_BESIDE_WEIGHTS, DefaultBudget.available());
+                DefaultBudget.raise(memory, files.byteSize() + ROOM_BESIDE_WEIGHTS, DefaultBudget.available());
             }
-            if (cache != null) {
-                loaded.openCache(cache);
-            }
-        });
+            repack = mayRepack && RepackedWeights.suit(memory, files);
+        }
+        if (repack) {
+            terminal.err().println("The model fits, so it is being repacked to decode faster; --no-repack starts sooner");
+        }
+        GgufModel model = repack ? GgufModel.loadRepacked(library, memory, path) : GgufModel.load(library, memory, path);
+        return cache == null ? model : model.prepare(loaded -> loaded.openCache(cache));
     }
 
     /** Checks the model first, so that a damaged one costs no build of the library. */

@@ -118,7 +118,7 @@ final class GenerateCommand implements Runnable {
     private Generator load(TieredMemory memory, Path path) {
         Consumer<KvCache.Builder> cache = kv.settings(models.environment());
         return ModelLocator.isGguf(path)
-                ? new Generator.OnLlama(engines().loadGguf(memory, path, cache))
+                ? new Generator.OnLlama(engines().loadGguf(memory, path, cache, false))
                 : new Generator.OnJlama(LoadedModel.load(memory, path, cache));
     }
 

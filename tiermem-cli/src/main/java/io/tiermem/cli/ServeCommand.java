@@ -97,6 +97,11 @@ final class ServeCommand implements Callable<Integer> {
             description = "How long requests may go on after SIGTERM. Default: 10")
     Duration drain = Duration.ofSeconds(10);
 
+    @Option(
+            names = "--no-repack",
+            description = "Start at once, though a 4-bit GGUF model that fits would decode faster if it were repacked.")
+    boolean noRepack;
+
     @Spec
     @SuppressWarnings("NullAway.Init") // picocli sets it.
     CommandSpec spec;
@@ -168,7 +173,7 @@ final class ServeCommand implements Callable<Integer> {
             Path path = models.fetch(model.name);
             Consumer<KvCache.Builder> cache = Objects.requireNonNullElse(kv.settings(models.environment()), _ -> {});
             loaded = ModelLocator.isGguf(path)
-                    ? engines.loadGguf(memory, path, cache)
+                    ? engines.loadGguf(memory, path, cache, !noRepack)
                     : JlamaModel.load(memory, path, cache);
             loaded.limitRequests(parallel, maxQueue);
             prefixes.forEach(loaded::sharePrefix);

@@ -94,8 +94,7 @@ public final class Batcher implements AutoCloseable {
     }
 
     private long cacheBytes() {
-        long bytes = cache().map(cache -> cache.capacity() * cache.blockBytes()).orElse(0L);
-        return Math.ceilDiv(bytes, PAGE_SIZE) * PAGE_SIZE;
+        return cache().map(KvCache::memoryBytes).orElse(0L);
     }
 
     private void requireRoom(long cacheBytes) {

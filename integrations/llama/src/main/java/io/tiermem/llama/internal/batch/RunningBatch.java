@@ -74,7 +74,7 @@ final class RunningBatch {
 
     /** Returns whether another conversation will soon have cached a long prefix of this one's. */
     private boolean waitsForPrefix(Conversation conversation, List<Conversation> active) {
-        return states != StateStore.NONE
+        return !states.equals(StateStore.NONE)
                 && !conversation.begun
                 && active.stream()
                         .filter(other -> other.placed() && other.computed < other.job.promptLength())
