@@ -40,9 +40,11 @@ record Engines(Terminal terminal, ModelLocator models, RuntimeOptions runtime) {
             repack = mayRepack && RepackedWeights.suit(memory, files);
         }
         if (repack) {
-            terminal.err().println("The model fits, so it is being repacked to decode faster; --no-repack starts sooner");
+            terminal.err()
+                    .println("The model fits, so it is being repacked to decode faster; --no-repack starts sooner");
         }
-        GgufModel model = repack ? GgufModel.loadRepacked(library, memory, path) : GgufModel.load(library, memory, path);
+        GgufModel model =
+                repack ? GgufModel.loadRepacked(library, memory, path) : GgufModel.load(library, memory, path);
         return cache == null ? model : model.prepare(loaded -> loaded.openCache(cache));
     }
 

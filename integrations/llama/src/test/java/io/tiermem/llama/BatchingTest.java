@@ -166,11 +166,14 @@ class BatchingTest {
         List<Generation> generations = new ArrayList<>();
         model.openCache(cache -> cache.folder(folder.resolve("kv"), "100MiB"));
         requests.forEach(request -> generations.add(model.submit(request)));
-        List<int[]> answers = generations.stream().map(each -> each.await().tokens()).toList();
+        List<int[]> answers =
+                generations.stream().map(each -> each.await().tokens()).toList();
         model.close();
         assertThat(model.stats().parked()).isPositive();
         assertThat(model.kvCache().orElseThrow().stats().hits()).isPositive();
-        assertThat(model.stats().cachedTokens()).as("resuming is no hit of a prompt").isZero();
+        assertThat(model.stats().cachedTokens())
+                .as("resuming is no hit of a prompt")
+                .isZero();
         load(Libraries.best(), "20MiB", muchKv());
         assertThat(answers).allSatisfy(answer -> assertThat(answer).hasSize(220));
         assertGreedy(model, words(3, 3), answers.getLast());

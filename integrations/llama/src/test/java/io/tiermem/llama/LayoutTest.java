@@ -48,7 +48,13 @@ class LayoutTest {
         claims.add("__builtin_types_compatible_p(__typeof__(llama_sampler_init_penalties), struct llama_sampler *("
                 + (layouts.penaltiesTakeVocabularySize() ? "int32_t, " : "") + "int32_t, float, float, float))");
         for (Struct struct : List.of(
-                layouts.modelParams(), layouts.contextParams(), Release.BATCH, Release.CANDIDATE, Release.CANDIDATES, Release.TENSOR, Release.THREAD_POOL)) {
+                layouts.modelParams(),
+                layouts.contextParams(),
+                Release.BATCH,
+                Release.CANDIDATE,
+                Release.CANDIDATES,
+                Release.TENSOR,
+                Release.THREAD_POOL)) {
             String type = "struct " + struct.name();
             claims.add("sizeof(" + type + ") == " + struct.layout().byteSize());
             for (MemoryLayout field : struct.layout().memberLayouts()) {

@@ -191,7 +191,8 @@ class StoredConversationsTest {
     /** The sample holds one prompt of 20 tokens for each release. Its keys depend on every byte of the model. */
     @Test
     void theFirstStateFormatStillHits() throws IOException {
-        Path file = new GeneratedGguf(1, 256, 8, 1, 32, 256, 0, 0, 512).describe().write(folder.resolve("model.gguf"));
+        Path file =
+                new GeneratedGguf(1, 256, 8, 1, 32, 256, 0, 0, 512).describe().write(folder.resolve("model.gguf"));
         Files.createDirectory(folder.resolve("kv"));
         try (Stream<Path> sample = Files.list(Path.of("src/test/resources/state-format-1"))) {
             for (Path stored : sample.toList()) {

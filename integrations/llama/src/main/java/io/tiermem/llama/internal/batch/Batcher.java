@@ -51,17 +51,15 @@ public final class Batcher implements AutoCloseable {
     private volatile StateStore states = StateStore.NONE;
 
     /** @param turn is held while the model's tensors point at this batcher's leases */
-    public Batcher(
-            ModelFacts model, Weights weights, TieredMemory memory, RequestQueue queue, Lock turn) {
+    public Batcher(ModelFacts model, Weights weights, TieredMemory memory, RequestQueue queue, Lock turn) {
         this.model = model;
         this.weights = weights;
         this.memory = memory;
         this.queue = queue;
         this.turn = turn;
         var usual = new Contexts(model, STEP_TOKENS);
-        contexts = usual.bytes(usual.shape(1, 1)) <= shares().spare() / 3
-                ? usual
-                : new Contexts(model, SMALL_STEP_TOKENS);
+        contexts =
+                usual.bytes(usual.shape(1, 1)) <= shares().spare() / 3 ? usual : new Contexts(model, SMALL_STEP_TOKENS);
     }
 
     private MemoryShares shares() {
@@ -78,14 +76,12 @@ public final class Batcher implements AutoCloseable {
         KvCache.Builder builder = memory.kvCache(blocks ? Contexts.BLOCK_TOKENS : Snapshots.BLOCK_TOKENS, blockBytes)
                 .memory(Long.toString(Math.max(least, Math.min(shares().defaultCache(), most))));
         settings.accept(builder);
-        String layout = "llama.cpp/" + STATE_VERSION + " " + model.library().release() + " f16 " + ByteOrder.nativeOrder()
-                + (blocks ? " blocks of " + blockBytes : " snapshots");
+        String layout = "llama.cpp/" + STATE_VERSION + " " + model.library().release() + " f16 "
+                + ByteOrder.nativeOrder() + (blocks ? " blocks of " + blockBytes : " snapshots");
         var opened = new BlockStore(
                 builder.build(), layout, WeightsDigest.start(files, "gguf sha-256", () -> WeightsDigest.sha256(files)));
         store = opened;
-        states = blocks
-                ? new BlockStates(opened)
-                : new SnapshotStates(opened, boundaries);
+        states = blocks ? new BlockStates(opened) : new SnapshotStates(opened, boundaries);
         requireRoom(cacheBytes());
     }
 
@@ -103,8 +99,8 @@ public final class Batcher implements AutoCloseable {
             long minimum = weights.minimumBudget() + cacheBytes + Math.ceilDiv(least, PAGE_SIZE) * PAGE_SIZE;
             throw new TierMemException(
                     Reason.NO_CAPACITY,
-                    "The budget is too small for this model's weights, its work buffers and "
-                            + Sizes.format(cacheBytes) + " of KV cache; the minimum is " + (minimum >> 20) + " MiB");
+                    "The budget is too small for this model's weights, its work buffers and " + Sizes.format(cacheBytes)
+                            + " of KV cache; the minimum is " + (minimum >> 20) + " MiB");
         }
     }
 

@@ -106,7 +106,8 @@ final class BlockStates implements StateStore {
                 block.copyFrom(part);
                 used = part.byteSize();
             } else {
-                context.share(conversation.sequence, TRANSFER_SEQUENCE, index * BLOCK_TOKENS, (index + 1) * BLOCK_TOKENS);
+                context.share(
+                        conversation.sequence, TRANSFER_SEQUENCE, index * BLOCK_TOKENS, (index + 1) * BLOCK_TOKENS);
                 used = context.saveState(TRANSFER_SEQUENCE, block);
                 context.truncate(TRANSFER_SEQUENCE, 0);
             }

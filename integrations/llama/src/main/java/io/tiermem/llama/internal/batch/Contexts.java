@@ -130,12 +130,18 @@ final class Contexts {
 
     private LlamaContext open(int cells, int sequences, ThreadPool pool, GraphHook hook, Consumer<String> onLog) {
         Map<String, Integer> settings = new HashMap<>(Map.of(
-                "n_ctx", cells,
-                "n_seq_max", sequences,
-                "n_batch", Math.max(stepTokens, sequences),
-                "n_ubatch", Math.max(stepTokens, sequences),
-                "kv_unified", 1,
-                "swa_full", 0));
+                "n_ctx",
+                cells,
+                "n_seq_max",
+                sequences,
+                "n_batch",
+                Math.max(stepTokens, sequences),
+                "n_ubatch",
+                Math.max(stepTokens, sequences),
+                "kv_unified",
+                1,
+                "swa_full",
+                0));
         if (model.library().contextParams().has("n_outputs_max")) {
             settings.put("n_outputs_max", sequences); // Otherwise it has room for logits after every token of a step.
         }

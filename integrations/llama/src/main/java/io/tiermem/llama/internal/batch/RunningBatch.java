@@ -27,8 +27,7 @@ final class RunningBatch {
     /** One conversation's tokens in a step, and the index of the last in the batch. */
     private record Part(Conversation conversation, int tokens, int index, boolean scored, boolean pauses) {}
 
-    RunningBatch(
-            Roster roster, Workspace workspace, StateStore states, int stepTokens, ModelFacts model) {
+    RunningBatch(Roster roster, Workspace workspace, StateStore states, int stepTokens, ModelFacts model) {
         this.roster = roster;
         this.workspace = workspace;
         this.states = states;
@@ -49,7 +48,9 @@ final class RunningBatch {
     }
 
     private boolean step() {
-        roster.all().stream().filter(conversation -> !conversation.job.wantsMore()).forEach(this::retire);
+        roster.all().stream()
+                .filter(conversation -> !conversation.job.wantsMore())
+                .forEach(this::retire);
         roster.arrange(job -> new Conversation(job, model));
         List<Conversation> active = roster.active();
         boolean answeredFromCache = false;
@@ -161,7 +162,8 @@ final class RunningBatch {
         if (part.pauses) {
             states.savePause(workspace.context(), conversation);
         } else if (part.scored && conversation.computed == conversation.job.promptLength()) {
-            states.savePrompt(workspace.context(), conversation, workspace.context().logits(part.index));
+            states.savePrompt(
+                    workspace.context(), conversation, workspace.context().logits(part.index));
         }
     }
 }

@@ -26,7 +26,8 @@ final class SnapshotStates implements StateStore {
     @Override
     public int restore(LlamaContext context, Conversation conversation, Consumer<MemorySegment> onLogits) {
         Job job = conversation.job;
-        List<Integer> candidates = new ArrayList<>(conversation.computed > 0 ? List.of(conversation.computed) : List.of());
+        List<Integer> candidates =
+                new ArrayList<>(conversation.computed > 0 ? List.of(conversation.computed) : List.of());
         boundaries.candidates(prompt(job), job.audience().publicTokens()).forEach(candidates::add);
         for (int length : candidates) {
             if (restore(context, conversation, job.tokens(0, length))) {

@@ -8,8 +8,8 @@ import io.tiermem.llama.internal.ffi.GraphHook;
 import io.tiermem.llama.internal.ffi.Libllama;
 import io.tiermem.llama.internal.ffi.LlamaContext;
 import io.tiermem.llama.internal.ffi.ThreadPool;
-import io.tiermem.llama.internal.weights.Weights;
 import io.tiermem.llama.internal.weights.Feeder;
+import io.tiermem.llama.internal.weights.Weights;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.BitSet;
@@ -98,8 +98,9 @@ final class Workspace implements AutoCloseable {
         closeFeeder(); // The reservation would otherwise wait for its pins.
         reservation.resize(Math.max(reservation.byteSize(), peakOfReshape(next, placed)));
         try (Arena arena = Arena.ofConfined()) {
-            List<MemorySegment> states =
-                    placed.stream().map(conversation -> copy(conversation, arena)).toList();
+            List<MemorySegment> states = placed.stream()
+                    .map(conversation -> copy(conversation, arena))
+                    .toList();
             closeContext();
             context = contexts.open(next, pool, new CurrentFeeder());
             shape = next;

@@ -125,14 +125,16 @@ public final class LlamaContext implements AutoCloseable {
     public long saveState(int sequence, MemorySegment into) {
         long size = library.call("llama_state_seq_get_data", pointer, into.address(), into.byteSize(), sequence);
         if (size == 0) {
-            throw new IllegalStateException("llama.cpp cannot save a sequence's state in " + into.byteSize() + " bytes");
+            throw new IllegalStateException(
+                    "llama.cpp cannot save a sequence's state in " + into.byteSize() + " bytes");
         }
         return size;
     }
 
     /** Replaces a sequence's state with the one that some bytes start with. If it returns false, the sequence is empty. */
     public boolean restoreState(int sequence, MemorySegment from) {
-        boolean restored = library.call("llama_state_seq_set_data", pointer, from.address(), from.byteSize(), sequence) != 0;
+        boolean restored =
+                library.call("llama_state_seq_set_data", pointer, from.address(), from.byteSize(), sequence) != 0;
         if (!restored) {
             truncate(sequence, 0);
         }

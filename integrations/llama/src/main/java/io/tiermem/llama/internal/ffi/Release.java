@@ -35,12 +35,18 @@ public enum Release {
             bool offload_kqv = 1; bool no_perf = 1; bool op_offload = 1; bool swa_full = 1; bool kv_unified = 0;
             ptr samplers; long n_samplers; ptr ctx_other = 0;
             """),
-    B9222("b9222", "0.12.0", Map.of("use_mmap", 1L, "use_direct_io", 0L), Map.of("use_mmap", 0L, "use_direct_io", 1L), """
+    B9222(
+            "b9222",
+            "0.12.0",
+            Map.of("use_mmap", 1L, "use_direct_io", 0L),
+            Map.of("use_mmap", 0L, "use_direct_io", 1L),
+            """
             ptr devices; ptr tensor_buft_overrides; int n_gpu_layers = -1; int split_mode = 1; int main_gpu = 0;
             ptr tensor_split = 0; ptr progress_callback = 0; ptr progress_callback_user_data; ptr kv_overrides = 0;
             bool vocab_only = 0; bool use_mmap = 1; bool use_direct_io = 0; bool use_mlock = 0; bool check_tensors = 0;
             bool use_extra_bufts = 1; bool no_host = 0; bool no_alloc = 0;
-            """, """
+            """,
+            """
             int n_ctx = 512; int n_batch = 2048; int n_ubatch = 512; int n_seq_max = 1; int n_rs_seq = 0;
             int n_threads = 4; int n_threads_batch = 4; int ctx_type = 0; int rope_scaling_type = -1; int pooling_type;
             int attention_type; int flash_attn_type = -1; float rope_freq_base = 0; float rope_freq_scale;

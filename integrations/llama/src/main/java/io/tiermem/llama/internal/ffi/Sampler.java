@@ -86,8 +86,8 @@ public final class Sampler implements AutoCloseable {
             Release.CANDIDATES.set(array, "size", vocabularySize);
             library.call("llama_sampler_apply", chain, array.address());
             // A sampler may have moved the candidates to a buffer of its own.
-            long chosen = Release.CANDIDATES.get(array, "data")
-                    + Release.CANDIDATES.get(array, "selected") * CANDIDATE_BYTES;
+            long chosen =
+                    Release.CANDIDATES.get(array, "data") + Release.CANDIDATES.get(array, "selected") * CANDIDATE_BYTES;
             int token = Native.MEMORY.get(JAVA_INT, chosen);
             library.call("llama_sampler_accept", chain, token);
             return token;
