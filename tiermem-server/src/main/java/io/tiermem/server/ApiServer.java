@@ -121,8 +121,8 @@ public final class ApiServer implements AutoCloseable {
         Thread closing = Thread.ofPlatform().name("tiermem-close").daemon().start(this::closeModel);
         if (!closing.join(flush)) {
             LOG.warn(
-                            "The model did not close within {} s, so the latest turns may be computed again",
-                            flush.toSeconds());
+                    "The model did not close within {} s, so the latest turns may be computed again",
+                    flush.toSeconds());
             closing.interrupt();
             closing.join(AFTER_INTERRUPT);
         }
