@@ -20,6 +20,7 @@ import java.net.http.HttpResponse.BodyHandlers;
 import java.util.List;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Timeout;
 
@@ -71,8 +72,9 @@ abstract class ServerFixture {
     }
 
     private CompletableFuture<HttpResponse<String>> send(HttpRequest.Builder request, String... headers) {
-        return client.sendAsync(
-                (headers.length == 0 ? request : request.headers(headers)).build(), BodyHandlers.ofString());
+        HttpRequest built = (headers.length == 0 ? request : request.headers(headers)).build();
+        // A join ignores the interrupt with which JUnit ends a test that hangs.
+        return client.sendAsync(built, BodyHandlers.ofString()).orTimeout(100, TimeUnit.SECONDS);
     }
 
     static String[] key(String key) {
