@@ -99,6 +99,9 @@ public interface KvCache extends AutoCloseable {
     /** Returns the most bytes that it borrows from its owner's budget, padding included. */
     long memoryBytes();
 
+    /** Returns whether it has a folder or a pool, so that other processes may come to read its blocks. */
+    boolean hasFolderOrPool();
+
     /**
      * Opens a sequence that holds the longest cached prefix of some tokens, in whole blocks, and reserves room for the
      * rest. The prefix is in memory, and stays there until the sequence closes.

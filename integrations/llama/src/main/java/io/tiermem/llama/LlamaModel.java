@@ -61,8 +61,8 @@ public final class LlamaModel implements LanguageModel {
     }
 
     /**
-     * Loads a model with a KV cache of its own, so that no conversation is computed twice. The first load of a file
-     * hashes it in the background.
+     * Loads a model with a KV cache of its own, so that no conversation is computed twice. With a folder or a
+     * pool, the first load of a file hashes it in the background.
      *
      * {@snippet :
      * LlamaModel.load(memory, file, cache -> cache.folder(Path.of("kv"), "20GiB"))

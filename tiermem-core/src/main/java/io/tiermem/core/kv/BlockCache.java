@@ -194,6 +194,11 @@ final class BlockCache implements KvCache {
     }
 
     @Override
+    public boolean hasFolderOrPool() {
+        return folder != null || pool != null;
+    }
+
+    @Override
     public long memoryBytes() {
         return slabs.limit;
     }

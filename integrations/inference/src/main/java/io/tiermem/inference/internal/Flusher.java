@@ -27,7 +27,7 @@ final class Flusher implements AutoCloseable {
         executor.execute(this::now);
     }
 
-    void now() {
+    private void now() {
         try {
             cache.flush();
         } catch (TierMemException | IllegalStateException e) {

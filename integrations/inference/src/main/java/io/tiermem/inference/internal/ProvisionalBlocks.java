@@ -2,7 +2,6 @@ package io.tiermem.inference.internal;
 
 import io.tiermem.api.KvCache;
 import io.tiermem.api.KvIdentity;
-import io.tiermem.api.KvStats;
 import io.tiermem.api.TierMemException;
 import java.io.Serial;
 import java.util.ArrayDeque;
@@ -111,20 +110,9 @@ final class ProvisionalBlocks implements AutoCloseable {
         }
     }
 
-    /**
-     * Returns whether a folder or a pool takes the cache's blocks, and there are the two frames that a copy needs. In a
-     * cache that is memory alone, copies would only push the originals out, which readers find anyway.
-     */
+    /** A copy needs two frames. In memory alone it would only push the originals out, which readers find anyway. */
     private boolean worthCopying() {
-        if (!anyStored()) {
-            flusher.now();
-        }
-        return anyStored() && cache.capacity() >= 2;
-    }
-
-    private boolean anyStored() {
-        KvStats stats = cache.stats();
-        return stats.inFolder() + stats.folderWrites() + stats.poolWrites() > 0;
+        return cache.hasFolderOrPool() && cache.capacity() >= 2;
     }
 
     /** Copies as much of a chain as is still there, and returns false if the cache fails or the store is closing. */

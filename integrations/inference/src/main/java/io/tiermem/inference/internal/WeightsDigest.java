@@ -68,6 +68,13 @@ public final class WeightsDigest implements AutoCloseable {
         return started;
     }
 
+    /** Returns a stand-in for a cache that is memory alone. No other model sees its blocks, so nothing is hashed. */
+    public static WeightsDigest unneeded() {
+        var standIn = new WeightsDigest(List.of(), "", () -> "", Path.of(""), Duration.ZERO);
+        standIn.digest = "this model";
+        return standIn;
+    }
+
     private void run(Callable<String> hash) {
         try {
             boolean settled = awaitNextTick();

@@ -63,7 +63,8 @@ final class ModelCache implements AutoCloseable {
                         "the KV cache's memory leaves no room for the model's largest step; give it at most "
                                 + Sizes.format(spare) + ", or raise the budget");
             }
-            return new ModelCache(new BlockStore(cache, layout.name(), digest.get()), layout);
+            WeightsDigest weights = cache.hasFolderOrPool() ? digest.get() : WeightsDigest.unneeded();
+            return new ModelCache(new BlockStore(cache, layout.name(), weights), layout);
         } catch (RuntimeException | Error e) {
             cache.close();
             throw e;

@@ -66,7 +66,7 @@ public final class Batcher implements AutoCloseable {
         return MemoryShares.of(memory, weights);
     }
 
-    /** Adds a KV cache, before the first request. The files are hashed in the background, unless they have been before. */
+    /** Adds a KV cache, before the first request. For a folder or a pool, new files are hashed in the background. */
     public void openCache(Consumer<KvCache.Builder> settings, List<Path> files, Boundaries boundaries) {
         boolean blocks = contexts.attentionOnly();
         long blockBytes = blocks ? contexts.blockBytes() : Snapshots.BLOCK_BYTES;
@@ -78,8 +78,11 @@ public final class Batcher implements AutoCloseable {
         settings.accept(builder);
         String layout = "llama.cpp/" + STATE_VERSION + " " + model.library().release() + " f16 "
                 + ByteOrder.nativeOrder() + (blocks ? " blocks of " + blockBytes : " snapshots");
-        var opened = new BlockStore(
-                builder.build(), layout, WeightsDigest.start(files, "gguf sha-256", () -> WeightsDigest.sha256(files)));
+        KvCache cache = builder.build();
+        WeightsDigest digest = cache.hasFolderOrPool()
+                ? WeightsDigest.start(files, "gguf sha-256", () -> WeightsDigest.sha256(files))
+                : WeightsDigest.unneeded();
+        var opened = new BlockStore(cache, layout, digest);
         store = opened;
         states = blocks ? new BlockStates(opened) : new SnapshotStates(opened, boundaries);
         requireRoom(cacheBytes());

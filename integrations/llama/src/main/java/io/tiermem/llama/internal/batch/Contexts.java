@@ -24,8 +24,11 @@ final class Contexts {
     /** The attention mask has this many bytes for each cell and each token of a step. */
     private static final int MASK_BYTES = 2;
 
-    /** llama.cpp does not report its graphs' descriptions, or its kernels' copies of their inputs. */
+    /** llama.cpp does not report its graphs' descriptions. */
     private static final long UNREPORTED_BYTES = 4 << 20;
+
+    /** Nor does it report its kernels' copies of their inputs, which take about this part of the work buffers. */
+    private static final int UNREPORTED_WORK_DIVISOR = 4;
 
     private static final int PROBE_CELLS = 512;
     private static final int PROBE_SLOTS = 1;
@@ -107,6 +110,7 @@ final class Contexts {
         return stateBytes(shape)
                 + snapshot
                 + probe.work
+                + probe.work / UNREPORTED_WORK_DIVISOR
                 + masks * stepTokens * MASK_BYTES
                 + 2 * logitsBytes * shape.slots()
                 + UNREPORTED_BYTES;
