@@ -50,8 +50,8 @@ public final class JlamaModel implements LanguageModel {
     }
 
     /**
-     * Loads a model with a KV cache of its own, so that a prompt's known prefix is not computed again. The first load of
-     * some weights hashes them in the background.
+     * Loads a model with a KV cache of its own, so that a prompt's known prefix is not computed again. With a folder or a
+     * pool, the first load of some weights hashes them in the background.
      *
      * {@snippet :
      * JlamaModel.load(memory, folder, cache -> cache.folder(Path.of("kv"), "20GiB"))
