@@ -24,10 +24,13 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.SplittableRandom;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** Several requests in one running batch, and the memory that they take. */
 @ExtendWith(OneThread.class)
@@ -128,6 +131,20 @@ class BatchingTest {
     }
 
     @Test
+    void aRecurrentModelsStepReadsEachWeightOnceAfterASlotHasChangedHands() throws IOException {
+        load(Libraries.best(), "20MiB", ModelKind.RECURRENT.write(folder));
+        model.limitRequests(2, 4);
+        answer(request(0, 1, 16));
+        long forOne = memory.stats().bytesRead(Tier.NVME);
+        Stream.of(request(0, 1, 1), request(1, 1, 16), request(2, 1, 15))
+                .map(model::submit)
+                .toList()
+                .forEach(Generation::await);
+        assertThat(forOne).isGreaterThan(3 * model.byteSize());
+        assertThat(memory.stats().bytesRead(Tier.NVME) - forOne).isLessThan(forOne * 3 / 2);
+    }
+
+    @Test
     void aLongPromptLetsOthersStream() throws IOException {
         load(Libraries.best(), "128MiB", muchKv());
         List<Generation> both = together(List.of(request(0, 2, 4), request(1, 1000, 1)));
@@ -177,6 +194,20 @@ class BatchingTest {
         load(Libraries.best(), "20MiB", muchKv());
         assertThat(answers).allSatisfy(answer -> assertThat(answer).hasSize(220));
         assertGreedy(model, words(3, 3), answers.getLast());
+    }
+
+    /** The counters show a reservation beforehand, while an allocation shows only when the budget refuses. */
+    @ParameterizedTest
+    @ValueSource(booleans = {true, false})
+    void requestsTakeTurnsWhenAnotherUserHoldsAPartOfTheBudget(boolean reserves) throws Exception {
+        load(Libraries.best(), "128MiB", muchKv());
+        List<Request> requests =
+                IntStream.range(0, 8).mapToObj(user -> request(user, 250, 3)).toList();
+        try (AutoCloseable _ = reserves ? memory.reserve(100 << 20) : memory.allocate(100 << 20)) {
+            assertThat(together(requests))
+                    .allSatisfy(each -> assertThat(each.await().tokens()).hasSize(3));
+        }
+        assertThat(model.stats().parked() == 0).isEqualTo(reserves);
     }
 
     @Test

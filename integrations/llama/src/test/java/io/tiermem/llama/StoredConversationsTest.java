@@ -180,6 +180,22 @@ class StoredConversationsTest {
     }
 
     @Test
+    void aRequestDoesNotWaitForAPrefixThatIsCachedAlready() throws IOException {
+        start(Libraries.best(), BatchingTest.MUCH_KV.describe().write(folder.resolve("model.gguf")), _ -> {});
+        int[] prefix = words(1, 640);
+        ask("", prefix);
+        model.limitRequests(1, 4);
+        Generation inTheWay = model.submit(Request.tokens(1));
+        Generation lengthy = model.submit(Request.tokens(join(prefix, words(2, 600))));
+        Generation brief =
+                model.submit(Request.tokens(join(prefix, words(3, 5))).withMaxTokens(1));
+        model.limitRequests(3, 4); // So the two start in the same step.
+        assertThat(brief.await().cachedTokens()).isEqualTo(640);
+        List.of(lengthy, inTheWay).forEach(Generation::cancel);
+        assertThat(lengthy.await().timeToFirstToken()).isEmpty();
+    }
+
+    @Test
     void otherWeightsUnderTheSameNameMiss() throws IOException {
         start(Libraries.best(), ModelKind.PLAIN.write(folder), this::onFolder);
         ask("", words(1, 40));

@@ -4,6 +4,7 @@ import static io.tiermem.api.TieredMemory.PAGE_SIZE;
 
 import io.tiermem.api.KvCache;
 import io.tiermem.api.Sizes;
+import io.tiermem.api.Tier;
 import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
 import io.tiermem.api.TieredMemory;
@@ -13,6 +14,7 @@ import io.tiermem.inference.internal.RequestQueue;
 import io.tiermem.inference.internal.Snapshots;
 import io.tiermem.inference.internal.WeightsDigest;
 import io.tiermem.llama.internal.ffi.ModelFacts;
+import io.tiermem.llama.internal.weights.RepackedWeights;
 import io.tiermem.llama.internal.weights.Weights;
 import java.nio.ByteOrder;
 import java.nio.file.Path;
@@ -145,10 +147,16 @@ public final class Batcher implements AutoCloseable {
     private void runBatch() {
         MemoryShares shares = shares();
         long cache = cacheBytes();
+        long ceiling = shares.ceiling(cache) - reservedByOthers();
         try (var workspace = new Workspace(model.library(), contexts, weights, memory, cache)) {
-            var roster = new Roster(queue, contexts, workspace, states, shares.ceiling(cache), shares.shared(cache));
+            var roster = new Roster(queue, contexts, workspace, states, ceiling, shares.shared(cache));
             new RunningBatch(roster, workspace, states, contexts.stepTokens(), model).run();
         }
+    }
+
+    /** Call it while there is no workspace. The shares have allowed for the reservation of repacked weights. */
+    private long reservedByOthers() {
+        return memory.stats().reserved(Tier.DRAM) - (weights instanceof RepackedWeights ? weights.minimumBudget() : 0);
     }
 
     /** Waits for the requests to end, which the queue's closing has cancelled, and closes the KV cache. */

@@ -20,6 +20,9 @@ final class Conversation {
     /** How many of its tokens the model has seen. For a parked one, this is where its state was saved. */
     int computed;
 
+    /** How many of those came from the cache when it last got its place. */
+    int restored;
+
     /** Whether it has had a place in the context before, so that its hits in the cache have been counted. */
     boolean begun;
 

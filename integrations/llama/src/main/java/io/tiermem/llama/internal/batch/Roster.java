@@ -1,5 +1,7 @@
 package io.tiermem.llama.internal.batch;
 
+import io.tiermem.api.TierMemException;
+import io.tiermem.api.TierMemException.Reason;
 import io.tiermem.inference.internal.Job;
 import io.tiermem.inference.internal.RequestQueue;
 import java.util.ArrayDeque;
@@ -28,8 +30,13 @@ final class Roster {
     private final Contexts contexts;
     private final Workspace workspace;
     private final StateStore states;
-    private final long ceiling;
     private final long shared;
+
+    /** The most that the workspace may take. It falls when other users of the budget turn out to leave less. */
+    private long ceiling;
+
+    /** Whether the budget has refused the latest context, so that the workspace cannot run until it has another. */
+    private boolean refused;
 
     /** Both are in order of arrival. */
     private final List<Conversation> active = new ArrayList<>();
@@ -63,13 +70,13 @@ final class Roster {
 
     /** Parks, resumes and starts conversations, and makes room for the next token of each that is active. */
     void arrange(Function<Job, Conversation> begin) {
-        while (active.size() > 1 && !fit(jobs(), 0)) {
-            unload(active.getLast(), true);
-            parked.addFirst(active.removeLast());
-            queue.countParked();
-        }
         // Requests that arrive while a context is being made still join the first step.
         do {
+            while (active.size() > 1 && !fit(jobs(), 0)) {
+                unload(active.getLast(), true);
+                parked.addFirst(active.removeLast());
+                queue.countParked();
+            }
             while (!parked.isEmpty() && mayEnter(parked.getFirst().job)) {
                 active.add(parked.removeFirst());
             }
@@ -115,7 +122,9 @@ final class Roster {
         List<Job> jobs = jobs();
         Shape needed = contexts.shape(tokens(jobs, 0), jobs.size());
         Shape next = roomy(jobs, needed);
-        if (workspace.shape().holds(needed) && contexts.bytes(workspace.shape()) <= 2 * contexts.bytes(next)) {
+        if (!refused
+                && workspace.shape().holds(needed)
+                && contexts.bytes(workspace.shape()) <= 2 * contexts.bytes(next)) {
             return false;
         }
         List<Conversation> placed = active.stream().filter(Conversation::placed).toList();
@@ -124,8 +133,24 @@ final class Roster {
             placed.forEach(conversation -> unload(conversation, true));
             placed = List.of();
         }
-        workspace.reshape(next, placed);
+        reshape(next, placed);
         return true;
+    }
+
+    /** If the budget refuses, this lowers the ceiling for another try, unless the oldest alone is too much. */
+    private void reshape(Shape next, List<Conversation> placed) {
+        long peak = workspace.peakOfReshape(next, placed);
+        try {
+            workspace.reshape(next, placed);
+            refused = false;
+        } catch (TierMemException e) {
+            long least = contexts.bytes(contexts.shape(active.getFirst().job.length(), 1));
+            if (peak <= least || (e.reason() != Reason.NO_CAPACITY && e.reason() != Reason.TIMEOUT)) {
+                throw e;
+            }
+            ceiling = Math.max(least, peak / 4 * 3);
+            refused = true;
+        }
     }
 
     /** Returns a shape with as much of the usual room to grow as is within the limit. */

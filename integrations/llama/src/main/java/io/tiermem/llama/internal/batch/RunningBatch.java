@@ -73,15 +73,16 @@ final class RunningBatch {
         conversation.close();
     }
 
-    /** Returns whether another conversation will soon have cached a long prefix of this one's. */
+    /** Returns whether another conversation will soon have cached a long prefix of this one's, which is not cached yet. */
     private boolean waitsForPrefix(Conversation conversation, List<Conversation> active) {
         return !states.equals(StateStore.NONE)
                 && !conversation.begun
                 && active.stream()
                         .filter(other -> other.placed() && other.computed < other.job.promptLength())
                         .anyMatch(other -> {
-                            int common = commonPrefix(conversation.job, other.job);
-                            return common >= Math.max(LEAST_COMMON_PREFIX, other.job.promptLength() / 2);
+                            int saved = commonPrefix(conversation.job, other.job) - other.restored;
+                            int awaited = other.job.promptLength() - other.restored;
+                            return saved >= Math.max(LEAST_COMMON_PREFIX, awaited / 2);
                         });
     }
 
@@ -102,6 +103,7 @@ final class RunningBatch {
         workspace.place(conversation);
         conversation.computed =
                 states.restore(workspace.context(), conversation, logits -> choose(conversation, logits));
+        conversation.restored = conversation.computed;
         if (!conversation.begun) {
             conversation.begun = true;
             conversation.job.foundInCache(conversation.computed);
@@ -112,8 +114,10 @@ final class RunningBatch {
     private void decode(List<Conversation> conversations) {
         var batch = new Batch();
         List<Part> parts = new ArrayList<>();
+        // For a recurrent model, llama.cpp passes over the weights again unless the sequence numbers count up.
         conversations.stream()
                 .filter(conversation -> !conversation.prefilling())
+                .sorted(Comparator.comparingInt(conversation -> conversation.sequence))
                 .forEach(conversation -> parts.add(add(batch, conversation, 1)));
         int decoding = batch.size();
         // Prompts share the rest of the step evenly, and what a short one leaves goes to the longer ones.
