@@ -43,10 +43,15 @@ public final class ApiKeys {
         return hashes.isEmpty();
     }
 
+    /** Returns whether a request without a key is refused. */
+    boolean asksForKey() {
+        return ownSecrets || !acceptsAnyone();
+    }
+
     Caller identify(@Nullable String authorization) {
         Matcher bearer = BEARER.matcher(authorization == null ? "" : authorization);
         if (!bearer.matches()) {
-            if (ownSecrets || !acceptsAnyone()) {
+            if (asksForKey()) {
                 throw unauthorized("Send 'Authorization: Bearer KEY' with "
                         + (ownSecrets ? "any secret of your own as the key" : "one of this server's API keys"));
             }

@@ -40,7 +40,7 @@ final class Routes implements Router {
         String path = pathOf(head);
         if (path.equals("/health")) {
             return get(head, this::health);
-        } else if (keys.acceptsAnyone()) {
+        } else if (!keys.asksForKey()) {
             WebPages.refuseForeign(head.headers());
         }
         return switch (path) {

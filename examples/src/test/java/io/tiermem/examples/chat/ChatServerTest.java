@@ -107,6 +107,14 @@ class ChatServerTest {
         }
     }
 
+    @Test
+    void aSitesOwnPageMayAskThroughAProxy() {
+        var response = client.sendAsync(
+                request("k", GREEDY + "]").header("Origin", "https://chat.example").build(), BodyHandlers.ofString());
+
+        assertThat(response.join().statusCode()).isEqualTo(200);
+    }
+
     @ParameterizedTest
     @CsvSource(delimiter = '|', quoteCharacter = '`', textBlock = """
             `` | 'messages':[Q]                                     | 401 | Authorization
@@ -128,11 +136,12 @@ class ChatServerTest {
     }
 
     private static CompletableFuture<HttpResponse<String>> post(String key, String members) {
-        return client.sendAsync(
-                HttpRequest.newBuilder(URI.create("http://127.0.0.1:" + server.port() + "/v1/chat/completions"))
-                        .header("Authorization", "Bearer " + key)
-                        .POST(BodyPublishers.ofString("{" + members.replace('\'', '"') + "}"))
-                        .build(),
-                BodyHandlers.ofString());
+        return client.sendAsync(request(key, members).build(), BodyHandlers.ofString());
+    }
+
+    private static HttpRequest.Builder request(String key, String members) {
+        return HttpRequest.newBuilder(URI.create("http://127.0.0.1:" + server.port() + "/v1/chat/completions"))
+                .header("Authorization", "Bearer " + key)
+                .POST(BodyPublishers.ofString("{" + members.replace('\'', '"') + "}"));
     }
 }
