@@ -6,6 +6,7 @@ import io.tiermem.api.TieredMemory;
 import io.tiermem.jlama.internal.Footprint.Need;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.BooleanSupplier;
 import java.util.function.LongSupplier;
@@ -18,6 +19,7 @@ import org.slf4j.LoggerFactory;
  *
  * <p>When they outgrow the room, the youngest queued request parks. The oldest never does, so it always advances; what it
  * takes beyond the room stays outside the budget. Parked requests resume in order of age, and before any new one starts.
+ * A request whose turn is over gives way: it becomes the youngest, and one that waited runs at once.
  * A call of {@code generate} counts, but never waits or parks, since its callback may be what another call waits for.
  */
 final class RunningMemory {
@@ -123,6 +125,7 @@ final class RunningMemory {
         // Guarded by the outer monitor.
         private Need need;
         private boolean parked;
+        private Need toResume = Need.NOTHING;
 
         /** Whether the request has been told to try again since the weights lacked memory. */
         private boolean retried;
@@ -155,21 +158,58 @@ final class RunningMemory {
             }
         }
 
+        /** Adds a queued request whatever the room, as older than this one. */
+        Share giveWayTo(Need other) {
+            synchronized (RunningMemory.this) {
+                Share share = join(other, true);
+                becomeYoungest();
+                return share;
+            }
+        }
+
+        /** Resumes the oldest parked request whatever the room, and returns false if there is none. */
+        boolean giveWayToParked() {
+            synchronized (RunningMemory.this) {
+                Optional<Share> oldest =
+                        shares.stream().filter(share -> share.parked).findFirst();
+                oldest.ifPresent(share -> {
+                    share.resume();
+                    becomeYoungest();
+                });
+                return oldest.isPresent();
+            }
+        }
+
+        private void becomeYoungest() {
+            shares.remove(this);
+            shares.add(this);
+        }
+
+        private void resume() {
+            synchronized (RunningMemory.this) {
+                parked = false;
+                need = toResume;
+                RunningMemory.this.notifyAll();
+            }
+        }
+
         /** Gives the request's memory up, and waits until it may have that much again, or no longer wants it. */
         void park(Need toResume, BooleanSupplier wanted) throws InterruptedException {
             synchronized (RunningMemory.this) {
+                this.toResume = toResume;
                 parked = true;
+                need = Need.NOTHING;
+                RunningMemory.this.notifyAll();
             }
-            use(Need.NOTHING);
+            reserve();
             synchronized (RunningMemory.this) {
-                while (wanted.getAsBoolean()) {
+                while (parked && wanted.getAsBoolean()) {
                     if (shares.stream().takeWhile(other -> !equals(other)).noneMatch(older -> older.parked)
                             && hasRoomFor(toResume)) {
-                        parked = false;
-                        need = toResume;
-                        return;
+                        resume();
+                    } else {
+                        RunningMemory.this.wait(POLL_MILLIS);
                     }
-                    RunningMemory.this.wait(POLL_MILLIS);
                 }
             }
         }

@@ -8,11 +8,15 @@ import io.tiermem.jlama.internal.RunningMemory.Share;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
-/** Runs one model's requests. A queued one gets a thread of its own once there is memory for it. */
+/** Runs one model's requests. A queued one gets a thread of its own once there is memory for it, or its turn. */
 final class Scheduler implements AutoCloseable {
+    /** An answer may keep others waiting for memory for this many tokens. */
+    private static final int LEAST_TURN = 64;
+
     final RequestQueue queue;
     private final Supplier<Sequence> sequences;
     private final Footprint footprint;
@@ -43,7 +47,7 @@ final class Scheduler implements AutoCloseable {
     /** Starts the waiting requests for which there is room. */
     synchronized void startWaiting() {
         for (Job job = takeNext(); job != null; job = takeNext()) {
-            start(job);
+            start(job, memory.join(needOf(job), true));
         }
     }
 
@@ -55,8 +59,30 @@ final class Scheduler implements AutoCloseable {
         return footprint.toStart(job.length());
     }
 
-    private void start(Job job) {
-        Share share = memory.join(needOf(job), true);
+    /** A long conversation gets a longer turn, since after parking it may have to be computed again. */
+    private static int endOfTurn(Job job) {
+        return job.length() + Math.max(LEAST_TURN, job.length() / 4);
+    }
+
+    /** What a token frees, or a cancellation at the front of the queue, may let another request start. */
+    private synchronized void afterToken(Job job, Share share, AtomicInteger turnEnd) {
+        startWaiting();
+        if (job.wantsMore() && job.length() >= turnEnd.get() && giveWay(share)) {
+            turnEnd.set(endOfTurn(job));
+        }
+    }
+
+    /** Lets one request that waits for memory go before a running one, and returns whether there was any. */
+    private boolean giveWay(Share share) {
+        Job next = queue.start(_ -> true);
+        if (next == null) {
+            return share.giveWayToParked();
+        }
+        start(next, share.giveWayTo(needOf(next)));
+        return true;
+    }
+
+    private void start(Job job, Share share) {
         try {
             threads.add(
                     Thread.ofPlatform().name("tiermem-jlama-request").daemon().start(() -> serve(job, share)));
@@ -69,12 +95,14 @@ final class Scheduler implements AutoCloseable {
     private void serve(Job job, Share share) {
         try {
             try (share) {
-                // What a token frees, or a cancellation at the front of the queue, may let another request start.
-                var call = new QueuedCall(job, new Sampler(job.request(), job.seed()), this::startWaiting);
+                var turnEnd = new AtomicInteger(endOfTurn(job));
+                var sampler = new Sampler(job.request(), job.seed());
+                var call = new QueuedCall(job, sampler, () -> afterToken(job, share, turnEnd));
                 var continuation = new Continuation(call, share, footprint, cache);
                 while (job.wantsMore() && runOnce(continuation)) {
                     queue.countParked();
                     share.park(needOf(job), job::wantsMore);
+                    turnEnd.set(endOfTurn(job));
                 }
             } finally {
                 flushSoon();

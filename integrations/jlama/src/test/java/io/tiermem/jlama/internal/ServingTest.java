@@ -147,12 +147,35 @@ class ServingTest {
     @Test
     void theSmallestBudgetRunsRequestsOneByOne() {
         try (var memory = Fixtures.memory(Fixtures.minimumBudget(folder));
-                var model = JlamaModel.load(memory, folder)) {
-            Generation first = started(model.submit(Request.tokens(1, 2, 3)), 4);
-            Generation second = model.submit(Request.tokens(4, 5).withMaxTokens(3));
-            assertThat(model.stats().waiting()).isOne();
-            first.cancel();
+                var model = LoadedModel.load(memory, folder)) {
+            Generation second = ((Engine) model.engine()).inTurn(() -> {
+                try (Generation _ = model.submit(Request.tokens(1, 2, 3))) {
+                    Generation waiting = model.submit(Request.tokens(4, 5).withMaxTokens(3));
+                    assertThat(model.stats().waiting()).isOne();
+                    return waiting;
+                }
+            });
             assertThat(second.await().tokens()).hasSize(3);
+        }
+    }
+
+    /** The second answer is longer than a turn, so it parks too, and the first must give way to it again. */
+    @Test
+    void aLongAnswerGivesWayToOneThatWaitsForItsMemory() {
+        try (var memory = Fixtures.memory(Fixtures.minimumBudget(folder));
+                var model = JlamaModel.load(memory, folder)) {
+            Generation first = model.submit(Request.tokens(1, 2, 3).withMaxTokens(4000));
+            Generation second = model.submit(Request.tokens(4, 5).withMaxTokens(70));
+
+            int[] tokens = second.await().tokens();
+
+            first.cancel();
+            assertThat(first.await().finishReason()).isEqualTo(FinishReason.CANCELLED);
+            assertThat(model.stats().parked()).isPositive();
+            assertThat(tokens).hasSize(70);
+            if (Fixtures.noise() == 0) {
+                assertThat(tokens).isEqualTo(model.generate(new int[] {4, 5}, 70, 0, 0, _ -> {}));
+            }
         }
     }
 
