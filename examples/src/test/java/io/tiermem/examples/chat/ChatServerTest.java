@@ -110,7 +110,10 @@ class ChatServerTest {
     @Test
     void aSitesOwnPageMayAskThroughAProxy() {
         var response = client.sendAsync(
-                request("k", GREEDY + "]").header("Origin", "https://chat.example").build(), BodyHandlers.ofString());
+                request("k", GREEDY + "]")
+                        .header("Origin", "https://chat.example")
+                        .build(),
+                BodyHandlers.ofString());
 
         assertThat(response.join().statusCode()).isEqualTo(200);
     }
