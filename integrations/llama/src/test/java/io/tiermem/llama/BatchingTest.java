@@ -211,6 +211,13 @@ class BatchingTest {
     }
 
     @Test
+    void denseWeightsThatWereResidentStreamOnceABatchNeedsTheirMemory() throws IOException {
+        load(Libraries.best(), "20MiB", ModelKind.RECURRENT.write(folder));
+        int[] alone = model.generate(words(0, 3), 4, 0, 0, _ -> {});
+        assertThat(answer(request(0, 3, 4))).isEqualTo(alone);
+    }
+
+    @Test
     void theContextIsWhatTheBudgetHolds() throws IOException {
         load(Libraries.best(), "20MiB", muchKv());
         int context = model.contextLength();

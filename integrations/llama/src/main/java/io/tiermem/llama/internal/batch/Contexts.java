@@ -21,13 +21,10 @@ final class Contexts {
     /** The sequence through which a block is saved or restored. An attention-only model's slots start after it. */
     static final int TRANSFER_SEQUENCE = 0;
 
-    /** The attention mask has this many bytes for each cell and each token of a step. */
-    private static final int MASK_BYTES = 2;
-
     /** llama.cpp does not report its graphs' descriptions. */
     private static final long UNREPORTED_BYTES = 4 << 20;
 
-    /** Nor does it report its kernels' copies of their inputs, which take about this part of the work buffers. */
+    /** Nor does it report its kernels' copies of their inputs, about this part of work buffers and states. */
     private static final int UNREPORTED_WORK_DIVISOR = 4;
 
     private static final int PROBE_CELLS = 512;
@@ -110,8 +107,8 @@ final class Contexts {
         return stateBytes(shape)
                 + snapshot
                 + probe.work
-                + probe.work / UNREPORTED_WORK_DIVISOR
-                + masks * stepTokens * MASK_BYTES
+                + (probe.work + probe.recurrent * shape.slots()) / UNREPORTED_WORK_DIVISOR
+                + masks * stepTokens * model.library().release().maskBytes()
                 + 2 * logitsBytes * shape.slots()
                 + UNREPORTED_BYTES;
     }

@@ -116,6 +116,11 @@ public enum Release {
         return directReading;
     }
 
+    /** Returns the attention mask's bytes for each cell and token. The older release builds it in F32 and copies it to F16. */
+    public int maskBytes() {
+        return this == B9222 ? 6 : 2;
+    }
+
     /** Returns whether {@code llama_sampler_init_penalties} has this as its first parameter. */
     public boolean penaltiesTakeVocabularySize() {
         return this != B9222;

@@ -7,6 +7,7 @@ import io.tiermem.api.SliceLease;
 import io.tiermem.api.TieredMemory;
 import io.tiermem.llama.internal.weights.Weight.Kind;
 import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
@@ -18,29 +19,36 @@ import org.jspecify.annotations.Nullable;
 final class DenseWeights implements AutoCloseable {
     private final TieredMemory memory;
     private final WeightLayout layout;
-    private final Set<Weight> resident;
-    private final SliceLease residentLease;
+    private final Set<Weight> resident = new HashSet<>();
+    private final List<SliceLease> residentLeases = new ArrayList<>();
     private final @Nullable Plan plan;
     private final List<Lease> leases = new ArrayList<>();
     private int heldStep = -1;
 
-    DenseWeights(TieredMemory memory, SliceCache cache, WeightLayout layout, boolean stream) {
+    DenseWeights(TieredMemory memory, SliceCache smallCache, SliceCache denseCache, WeightLayout layout, boolean stream) {
         this.memory = memory;
         this.layout = layout;
-        List<Weight> staying = (stream ? layout.of(Kind.SMALL) : layout.of(Kind.DENSE, Kind.SMALL)).toList();
-        resident = Set.copyOf(staying);
         layout.all.forEach(
                 weight -> weight.loaded().data(weight.stored().segment().address()));
-        residentLease = cache.lease(WeightLayout.ranges(staying));
         try {
-            for (int i = 0; i < staying.size(); i++) {
-                staying.get(i).loaded().data(residentLease.address(i));
+            keep(smallCache, layout.of(Kind.SMALL).toList());
+            if (!stream) {
+                keep(denseCache, layout.of(Kind.DENSE).toList());
             }
             plan = stream ? memory.plan(layout.steps) : null;
         } catch (RuntimeException e) {
-            residentLease.close();
+            residentLeases.forEach(SliceLease::close);
             throw e;
         }
+    }
+
+    private void keep(SliceCache cache, List<Weight> staying) {
+        SliceLease lease = cache.lease(WeightLayout.ranges(staying));
+        residentLeases.add(lease);
+        for (int i = 0; i < staying.size(); i++) {
+            staying.get(i).loaded().data(lease.address(i));
+        }
+        resident.addAll(staying);
     }
 
     boolean resident(Weight weight) {
@@ -78,6 +86,6 @@ final class DenseWeights implements AutoCloseable {
         if (plan != null) {
             plan.close();
         }
-        residentLease.close();
+        residentLeases.forEach(SliceLease::close);
     }
 }

@@ -29,6 +29,9 @@ public final class TieredWeights implements Weights {
     /** Dense weights and rows have a cache apart from the experts, so that each cache's counters mean one thing. */
     private final SliceCache denseCache;
 
+    /** The small weights always stay. Among the dense ones they would pin pages that streaming needs. */
+    private final SliceCache smallCache;
+
     private final SliceCache expertCache;
     private final NavigableMap<Integer, ExpertCounts> countsByLayer = new ConcurrentSkipListMap<>();
 
@@ -39,6 +42,7 @@ public final class TieredWeights implements Weights {
         List<GgmlTensor> tensors = library.tensors(model);
         tensors.forEach(tensor -> requireKnown(tensor, files));
         denseCache = memory.sliceCache();
+        smallCache = memory.sliceCache();
         expertCache = memory.sliceCache();
         layout = new WeightLayout(tensors, files, memory, denseCache);
     }
@@ -75,9 +79,7 @@ public final class TieredWeights implements Weights {
 
     /** Returns the memory that is free to take now, or throws if the model cannot run in that. */
     public long requireBudget() {
-        Stats stats = memory.stats();
-        long budget = hostBudget(stats);
-        long pinned = stats.pinned(Tier.DRAM) + stats.pinned(Tier.CXL) + stats.reserved(Tier.DRAM);
+        long budget = hostBudget(memory.stats());
         if (budget < minimumBudget()) {
             throw new TierMemException(
                     Reason.NO_CAPACITY,
@@ -85,32 +87,49 @@ public final class TieredWeights implements Weights {
                             + (minimumBudget() >> 20) + " MiB");
         }
         // What others pin may be free soon, and a lease waits for that.
-        return Math.max(minimumBudget(), budget - pinned);
+        return Math.max(minimumBudget(), free());
+    }
+
+    /** Returns the budget that nobody has pinned or reserved. */
+    private long free() {
+        Stats stats = memory.stats();
+        return hostBudget(stats) - stats.pinned(Tier.DRAM) - stats.pinned(Tier.CXL) - stats.reserved(Tier.DRAM);
     }
 
     @Override
     public Feeder open(ThreadPool pool, long unpinned) {
         long budget = Math.max(minimumBudget(), requireBudget() - unpinned);
-        boolean stream = layout.residentFootprint + layout.sliceFootprint > budget;
-        long left = budget - (stream ? layout.streamedFootprint : layout.residentFootprint);
-        int room = Math.clamp(left / layout.sliceFootprint, 1, Integer.MAX_VALUE);
-        boolean expertsFit = !stream && layout.expertsFootprint + layout.sliceFootprint <= left;
-        try {
-            return open(pool, stream, expertsFit, room);
-        } catch (TierMemException e) {
-            if (stream || e.reason() != Reason.NO_CAPACITY) {
-                throw e;
+        boolean mayStream = layout.streamedFootprint < layout.residentFootprint;
+        if (layout.residentFootprint + layout.sliceFootprint <= budget) {
+            try {
+                var dense = new DenseWeights(memory, smallCache, denseCache, layout, false);
+                // Weights that evictions have scattered pin more than their footprint.
+                long left = free() - unpinned;
+                if (left >= layout.sliceFootprint || !mayStream) {
+                    return feed(pool, dense, left, layout.expertsFootprint + layout.sliceFootprint <= left, unpinned);
+                }
+                dense.close();
+            } catch (TierMemException e) {
+                if (e.reason() != Reason.NO_CAPACITY) {
+                    throw e;
+                }
+                budget = 0; // Allocations hold a part that the counters do not show, so take as little as can be.
             }
-            // Allocations hold a part of the budget that the counters do not show, so take as little as can be.
-            return open(pool, true, false, 1);
         }
+        var streamed = new DenseWeights(memory, smallCache, denseCache, layout, true);
+        return feed(pool, streamed, budget - layout.streamedFootprint, false, unpinned);
     }
 
-    private WeightFeeder open(ThreadPool pool, boolean stream, boolean expertsFit, int room) {
-        var dense = new DenseWeights(memory, denseCache, layout, stream);
+    /** @param left the bytes in which experts and rows may be leased */
+    private Feeder feed(ThreadPool pool, DenseWeights dense, long left, boolean expertsFit, long unpinned) {
         ResidentExperts experts = null;
         try {
             experts = expertsFit ? leaseAllExperts() : null;
+            if (experts != null && free() - unpinned < layout.sliceFootprint) {
+                experts.close();
+                experts = null;
+            }
+            int room = Math.clamp(left / layout.sliceFootprint, 1, Integer.MAX_VALUE);
             return new WeightFeeder(library, this, dense, experts, new SideGraph(library, pool), room);
         } catch (RuntimeException e) {
             if (experts != null) {
@@ -157,6 +176,7 @@ public final class TieredWeights implements Weights {
     @Override
     public void close() {
         denseCache.close();
+        smallCache.close();
         expertCache.close();
     }
 }

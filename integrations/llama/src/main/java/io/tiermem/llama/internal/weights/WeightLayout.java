@@ -84,9 +84,9 @@ final class WeightLayout {
                 .flatMap(layer -> expertsByLayer.getOrDefault(layer, List.of()).stream())
                 .toList();
         expertsFootprint = cache.footprint(ranges(expertStacks));
-        residentFootprint = cache.footprint(ranges(of(Kind.DENSE, Kind.SMALL).toList()));
-        streamedFootprint = cache.footprint(ranges(of(Kind.SMALL).toList()))
-                + steps.stream().mapToLong(memory::footprint).max().orElse(0);
+        long smallFootprint = cache.footprint(ranges(of(Kind.SMALL).toList()));
+        residentFootprint = smallFootprint + cache.footprint(ranges(of(Kind.DENSE).toList()));
+        streamedFootprint = smallFootprint + steps.stream().mapToLong(memory::footprint).max().orElse(0);
     }
 
     private static Kind kind(Tensor tensor, boolean tied) {
