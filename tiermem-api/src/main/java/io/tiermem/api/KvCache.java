@@ -99,8 +99,11 @@ public interface KvCache extends AutoCloseable {
     /** Returns the most bytes that it borrows from its owner's budget, padding included. */
     long memoryBytes();
 
-    /** Returns whether it has a folder or a pool, so that other processes may come to read its blocks. */
-    boolean hasFolderOrPool();
+    /** Returns whether it was built with a folder. */
+    boolean hasFolder();
+
+    /** Returns whether it was built with a pool. */
+    boolean hasPool();
 
     /**
      * Opens a sequence that holds the longest cached prefix of some tokens, in whole blocks, and reserves room for the

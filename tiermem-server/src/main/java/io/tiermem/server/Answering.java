@@ -20,7 +20,7 @@ record Answering(Exchange exchange, Question question, Served served, Completabl
     private static final Logger LOG = LoggerFactory.getLogger(Answering.class);
 
     /** The model refuses a prompt that fills its context with these words, and both numbers. */
-    private static final String TOO_LONG = "The prompt has \\d+ tokens, and the context holds \\d+.*";
+    private static final String TOO_LONG = "The prompt has (about )?\\d+ tokens, and the context holds \\d+.*";
 
     void run(Caller caller) {
         var reply = new Reply(question, served.name());

@@ -203,7 +203,7 @@ class BatchingTest {
         load(Libraries.best(), "128MiB", muchKv());
         List<Request> requests =
                 IntStream.range(0, 8).mapToObj(user -> request(user, 250, 3)).toList();
-        try (AutoCloseable _ = reserves ? memory.reserve(100 << 20) : memory.allocate(100 << 20)) {
+        try (AutoCloseable _ = reserves ? memory.reserve(92 << 20) : memory.allocate(92 << 20)) {
             assertThat(together(requests))
                     .allSatisfy(each -> assertThat(each.await().tokens()).hasSize(3));
         }

@@ -126,8 +126,8 @@ class LlamaModelTest {
     @Test
     void aBudgetThatIsTooSmallNamesOneThatWorks() {
         memory.resize(Tier.DRAM, 4 << 20);
-        assertThatThrownBy(() -> LlamaModel.load(memory, file)).hasMessageEndingWith("the minimum is 6 MiB");
-        memory.resize(Tier.DRAM, 6 << 20);
+        assertThatThrownBy(() -> LlamaModel.load(memory, file)).hasMessageEndingWith("the minimum is 8 MiB");
+        memory.resize(Tier.DRAM, 8 << 20);
         try (var model = LlamaModel.load(memory, file)) {
             assertThat(answer(model)).hasSize(12);
         }
@@ -139,7 +139,7 @@ class LlamaModelTest {
         var machine = EmulatedMachine.create();
         try (TieredMemory emulated = TierMem.builder()
                         .backend(machine)
-                        .dram(kind == ModelKind.PLAIN ? "6MiB" : "16MiB")
+                        .dram(kind == ModelKind.PLAIN ? "8MiB" : "16MiB")
                         .build();
                 var model = LlamaModel.load(emulated, kind.write(folder))) {
             int[] expected = answer(model);

@@ -194,8 +194,13 @@ final class BlockCache implements KvCache {
     }
 
     @Override
-    public boolean hasFolderOrPool() {
-        return folder != null || pool != null;
+    public boolean hasFolder() {
+        return folder != null;
+    }
+
+    @Override
+    public boolean hasPool() {
+        return pool != null;
     }
 
     @Override

@@ -10,6 +10,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -27,6 +28,7 @@ public final class BlockStore implements AutoCloseable {
     private final KvCache cache;
     private final String layout;
     private final WeightsDigest digest;
+    private final boolean mayHaveEarlierBlocks;
     private final Flusher flusher;
     private final ProvisionalBlocks provisional;
     private final RareWarning warning = new RareWarning("A request runs on without the KV cache");
@@ -62,8 +64,29 @@ public final class BlockStore implements AutoCloseable {
         this.cache = cache;
         this.layout = layout;
         this.digest = digest;
+        mayHaveEarlierBlocks = cache.hasPool() || cache.stats().inFolder() > 0;
         flusher = new Flusher(cache);
         provisional = new ProvisionalBlocks(cache, digest, flusher);
+    }
+
+    /** Takes over a cache, and starts the digest only if another process could see the blocks. */
+    public static BlockStore over(KvCache cache, String layout, Supplier<WeightsDigest> digest) {
+        return new BlockStore(
+                cache, layout, cache.hasFolder() || cache.hasPool() ? digest.get() : WeightsDigest.unneeded());
+    }
+
+    /**
+     * Waits for the digest if other processes may have left blocks, which cannot be found without it. A server does not
+     * call this; a caller that asks one question and waits does.
+     */
+    public void awaitEarlierBlocks() {
+        if (mayHaveEarlierBlocks) {
+            try {
+                var _ = digest.await();
+            } catch (TierMemException _) {
+                // A failed hash has been logged, and the caller sees an interrupt itself.
+            }
+        }
     }
 
     public KvCache cache() {

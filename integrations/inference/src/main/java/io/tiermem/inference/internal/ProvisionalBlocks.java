@@ -112,7 +112,7 @@ final class ProvisionalBlocks implements AutoCloseable {
 
     /** A copy needs two frames. In memory alone it would only push the originals out, which readers find anyway. */
     private boolean worthCopying() {
-        return cache.hasFolderOrPool() && cache.capacity() >= 2;
+        return (cache.hasFolder() || cache.hasPool()) && cache.capacity() >= 2;
     }
 
     /** Copies as much of a chain as is still there, and returns false if the cache fails or the store is closing. */

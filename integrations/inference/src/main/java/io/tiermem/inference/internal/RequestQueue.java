@@ -72,12 +72,15 @@ public final class RequestQueue {
 
     public Job submit(Request request) {
         requirePlace(request.group()); // A request that will be refused is not worth encoding.
+        int context = contextLength.getAsInt();
+        LongTexts.tokensIfTooMany(request, tokenizer, context).ifPresent(tokens -> {
+            throw tooLong("about " + tokens, context);
+        });
         int[] prompt = request.promptMessages()
                 .map(tokenizer::encodeChat)
                 .or(() -> request.promptText().map(tokenizer::encodeText))
                 .or(request::promptTokens)
                 .orElseThrow();
-        int context = contextLength.getAsInt();
         check(prompt, context);
         var job = new Job(
                 this, tokenizer, request, prompt, new Audience(request.tenant(), prefixes.lengthIn(prompt)), context);
@@ -95,8 +98,7 @@ public final class RequestQueue {
         if (prompt.length == 0) {
             throw badInput("The prompt is empty; give at least one token");
         } else if (prompt.length >= context) {
-            throw badInput("The prompt has " + prompt.length + " tokens, and the context holds " + context
-                    + " with the answer; shorten the prompt");
+            throw tooLong(Integer.toString(prompt.length), context);
         }
         int size = tokenizer.size();
         for (int token : prompt) {
@@ -230,6 +232,11 @@ public final class RequestQueue {
             jobs = List.copyOf(open);
         }
         jobs.forEach(Job::cancel);
+    }
+
+    private static TierMemException tooLong(String tokens, int context) {
+        return badInput("The prompt has " + tokens + " tokens, and the context holds " + context
+                + " with the answer; shorten the prompt");
     }
 
     private static TierMemException badInput(String message) {

@@ -69,7 +69,7 @@ public final class WeightsDigest implements AutoCloseable {
     }
 
     /** Returns a stand-in for a cache that is memory alone. No other model sees its blocks, so nothing is hashed. */
-    public static WeightsDigest unneeded() {
+    static WeightsDigest unneeded() {
         var standIn = new WeightsDigest(List.of(), "", () -> "", Path.of(""), Duration.ZERO);
         standIn.digest = "this model";
         return standIn;

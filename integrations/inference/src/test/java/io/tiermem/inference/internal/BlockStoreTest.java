@@ -94,6 +94,38 @@ class BlockStoreTest {
     }
 
     @Test
+    void aCacheThatIsMemoryAloneHashesNothing() {
+        try (BlockStore store = BlockStore.over(inMemory().build(), LAYOUT, () -> {
+            throw new AssertionError("It started a hash");
+        })) {
+            write(store, ALICE, TOKENS, 10);
+            assertThat(read(store, ALICE, TOKENS)).containsExactly(10, 11, 12, 13);
+        }
+    }
+
+    @Test
+    void aLoneCallerWaitsForTheHashOnlyIfTheFolderHasBlocks() {
+        try (BlockStore empty = unhashed(inFolder())) {
+            empty.awaitEarlierBlocks();
+        }
+        try (BlockStore store = Stores.hashed(inFolder())) {
+            write(store, ALICE, TOKENS, 10);
+        }
+        try (BlockStore store = unhashed(inFolder())) {
+            assertThat(read(store, ALICE, TOKENS)).isEmpty();
+            Thread caller = Thread.currentThread();
+            Thread.startVirtualThread(() -> {
+                while (caller.getState() != Thread.State.WAITING) {
+                    Thread.onSpinWait();
+                }
+                hash.complete(DIGEST);
+            });
+            store.awaitEarlierBlocks();
+            assertThat(read(store, ALICE, TOKENS)).containsExactly(10, 11, 12, 13);
+        }
+    }
+
+    @Test
     void aTenantsBlocksHaveTheReleasedIdentity() {
         try (BlockStore store = Stores.hashed(inMemory().build())) {
             assertThat(write(store, ALICE, new int[] {0, 1, 2}, 10)).containsExactly(0);

@@ -28,6 +28,16 @@ class RequestQueueTest {
     }
 
     @Test
+    void aHugeTextIsRefusedFromItsStart() {
+        String huge = "a".repeat(1 << 20);
+        refused(Reason.BAD_INPUT, () -> queue.submit(Request.text(huge)), "about 1048576 tokens", "holds 16");
+        var roomy = new RequestQueue(new ByteTokenizer(), () -> 200_000, _ -> {});
+        assertThat(roomy.submit(Request.text(huge.substring(0, 199_999))).promptLength())
+                .isEqualTo(199_999);
+        refused(Reason.BAD_INPUT, () -> roomy.submit(Request.text(huge.substring(0, 300_000))), "has 300000 tokens");
+    }
+
+    @Test
     void tenantsTakeTurns() {
         List<Job> jobs =
                 Stream.of("a", "a", "a", "b", "b", "c").map(this::submit).toList();

@@ -179,6 +179,9 @@ public final class LoadedModel implements LanguageModel {
             return new Generation(new int[0], 0);
         }
         Sequence.check(prompt, 0, context, folder.config().vocabulary());
+        if (cache != null) {
+            cache.awaitEarlierBlocks();
+        }
         var call = new DirectCall(
                 scheduler.queue, tenant, prompt, maxTokens, temperature, seed, folder.endTokens(), onToken);
         scheduler.run(call);

@@ -63,8 +63,7 @@ final class ModelCache implements AutoCloseable {
                         "the KV cache's memory leaves no room for the model's largest step; give it at most "
                                 + Sizes.format(spare) + ", or raise the budget");
             }
-            WeightsDigest weights = cache.hasFolderOrPool() ? digest.get() : WeightsDigest.unneeded();
-            return new ModelCache(new BlockStore(cache, layout.name(), weights), layout);
+            return new ModelCache(BlockStore.over(cache, layout.name(), digest), layout);
         } catch (RuntimeException | Error e) {
             cache.close();
             throw e;
@@ -73,6 +72,10 @@ final class ModelCache implements AutoCloseable {
 
     KvCache cache() {
         return store.cache();
+    }
+
+    void awaitEarlierBlocks() {
+        store.awaitEarlierBlocks();
     }
 
     void prefetch(Audience audience, int[] prompt) {

@@ -208,6 +208,7 @@ public final class GgufModel implements LanguageModel {
     /** Generates through the batcher. If the callback throws, the answer is cancelled and keeps its KV. */
     public Completion complete(int[] prompt, int maxTokens, float temperature, long seed, IntConsumer onToken) {
         return whileOpen(() -> {
+            batcher().awaitEarlierBlocks();
             try (Job job = queue.submit(request(prompt, maxTokens, temperature).withSeed(seed))) {
                 for (int position = prompt.length; job.awaitToken(position); position++) {
                     onToken.accept(job.tokens(position, position + 1)[0]);

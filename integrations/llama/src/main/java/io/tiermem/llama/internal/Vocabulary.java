@@ -125,10 +125,16 @@ final class Vocabulary {
     private int[] tokenize(byte[] bytes, int add, int parse) {
         try (Arena arena = Arena.ofConfined()) {
             long address = arena.allocateFrom(JAVA_BYTE, bytes).address();
-            int count = -(int) library.call("llama_tokenize", pointer, address, bytes.length, 0, 0, add, parse);
-            MemorySegment tokens = arena.allocate(JAVA_INT, count);
-            library.call("llama_tokenize", pointer, address, bytes.length, tokens.address(), count, add, parse);
-            return tokens.toArray(JAVA_INT);
+            // The first guess is nearly always enough. If not, the call returns the right number as a negative one.
+            for (int room = bytes.length + 8; ; ) {
+                MemorySegment tokens = arena.allocate(JAVA_INT, room);
+                int count = (int) library.call(
+                        "llama_tokenize", pointer, address, bytes.length, tokens.address(), room, add, parse);
+                if (count >= 0) {
+                    return tokens.asSlice(0, (long) count * Integer.BYTES).toArray(JAVA_INT);
+                }
+                room = -count;
+            }
         }
     }
 

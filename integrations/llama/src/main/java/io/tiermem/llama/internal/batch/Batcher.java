@@ -80,14 +80,18 @@ public final class Batcher implements AutoCloseable {
         settings.accept(builder);
         String layout = "llama.cpp/" + STATE_VERSION + " " + model.library().release() + " f16 "
                 + ByteOrder.nativeOrder() + (blocks ? " blocks of " + blockBytes : " snapshots");
-        KvCache cache = builder.build();
-        WeightsDigest digest = cache.hasFolderOrPool()
-                ? WeightsDigest.start(files, "gguf sha-256", () -> WeightsDigest.sha256(files))
-                : WeightsDigest.unneeded();
-        var opened = new BlockStore(cache, layout, digest);
+        BlockStore opened = BlockStore.over(
+                builder.build(),
+                layout,
+                () -> WeightsDigest.start(files, "gguf sha-256", () -> WeightsDigest.sha256(files)));
         store = opened;
         states = blocks ? new BlockStates(opened) : new SnapshotStates(opened, boundaries);
         requireRoom(cacheBytes());
+    }
+
+    /** See {@link BlockStore#awaitEarlierBlocks}. */
+    public void awaitEarlierBlocks() {
+        Optional.ofNullable(store).ifPresent(BlockStore::awaitEarlierBlocks);
     }
 
     public Optional<KvCache> cache() {

@@ -25,7 +25,8 @@ final class DenseWeights implements AutoCloseable {
     private final List<Lease> leases = new ArrayList<>();
     private int heldStep = -1;
 
-    DenseWeights(TieredMemory memory, SliceCache smallCache, SliceCache denseCache, WeightLayout layout, boolean stream) {
+    DenseWeights(
+            TieredMemory memory, SliceCache smallCache, SliceCache denseCache, WeightLayout layout, boolean stream) {
         this.memory = memory;
         this.layout = layout;
         layout.all.forEach(

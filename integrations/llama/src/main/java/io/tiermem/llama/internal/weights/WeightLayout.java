@@ -85,8 +85,10 @@ final class WeightLayout {
                 .toList();
         expertsFootprint = cache.footprint(ranges(expertStacks));
         long smallFootprint = cache.footprint(ranges(of(Kind.SMALL).toList()));
-        residentFootprint = smallFootprint + cache.footprint(ranges(of(Kind.DENSE).toList()));
-        streamedFootprint = smallFootprint + steps.stream().mapToLong(memory::footprint).max().orElse(0);
+        residentFootprint =
+                smallFootprint + cache.footprint(ranges(of(Kind.DENSE).toList()));
+        streamedFootprint = smallFootprint
+                + steps.stream().mapToLong(memory::footprint).max().orElse(0);
     }
 
     private static Kind kind(Tensor tensor, boolean tied) {
