@@ -97,7 +97,8 @@ run_consumer() {
     cat "$work/log"
     die "the consumer failed on the $1 path"
   fi
-  grep -x "The consumer ran on the $1 path" "$work/log"
+  # An answer that the README prints may stand before it on the line.
+  grep -o "The consumer ran on the $1 path$" "$work/log" || die "the consumer did not finish on the $1 path: $(cat "$work/log")"
 }
 
 check_consumer() {

@@ -45,7 +45,7 @@ public final class ApiServer implements AutoCloseable {
         var warm = new CompletableFuture<Boolean>();
         routes = new Routes(
                 keys,
-                limits.chatTokens(),
+                limits,
                 served,
                 warm.thenApply(_ -> new Metrics()).thenCombineAsync(served, Metrics::watch, BESIDE));
         listener = CompletableFuture.supplyAsync(
@@ -87,7 +87,9 @@ public final class ApiServer implements AutoCloseable {
     /** Takes a few tenths of a second out of the first request. */
     private static void loadJsonClasses() {
         byte[] body = "{\"messages\":[{\"role\":\"user\",\"content\":\"\"}]}".getBytes(UTF_8);
-        var _ = new Reply(Question.parse(Kind.CHAT, body, 1), "").chunk("").toString();
+        var _ = new Reply(Question.parse(Kind.CHAT, body, 1, _ -> true), "")
+                .chunk("")
+                .toString();
     }
 
     /** Returns the port that it listens on. */

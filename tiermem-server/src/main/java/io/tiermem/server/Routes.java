@@ -18,14 +18,14 @@ final class Routes implements Router {
     private static final String MODEL = "/v1/models/";
 
     private final ApiKeys keys;
-    private final int chatTokens;
+    private final Limits limits;
     private final CompletableFuture<Served> served;
     private final CompletableFuture<Metrics> metrics;
     private volatile boolean draining;
 
-    Routes(ApiKeys keys, int chatTokens, CompletableFuture<Served> served, CompletableFuture<Metrics> metrics) {
+    Routes(ApiKeys keys, Limits limits, CompletableFuture<Served> served, CompletableFuture<Metrics> metrics) {
         this.keys = keys;
-        this.chatTokens = chatTokens;
+        this.limits = limits;
         this.served = served;
         this.metrics = metrics;
     }
@@ -96,7 +96,7 @@ final class Routes implements Router {
         Caller caller = callerOf(head);
         return exchange -> {
             refuseIfDraining();
-            Question question = Question.parse(kind, exchange.body(), chatTokens);
+            Question question = Question.parse(kind, exchange.body(), limits.chatTokens(), limits.reads());
             new Answering(exchange, question, await(served, exchange), metrics).run(caller);
         };
     }

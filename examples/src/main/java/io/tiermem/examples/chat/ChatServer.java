@@ -11,6 +11,7 @@ import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.regex.Pattern;
 
 /**
  * The server of {@code tiermem serve} on loopback, with a KV cache that outlives the process. Any API key is accepted,
@@ -18,9 +19,17 @@ import java.time.Duration;
  * for the cache, and a port.
  */
 public final class ChatServer {
+    /** Its clients may send anything else, and rely on that being ignored. */
+    private static final Pattern MEMBERS = Pattern.compile("model|messages|user|max_tokens|max_completion_tokens"
+            + "|temperature|seed|stop|stream|stream_options|tools|functions|response_format|n");
+
     /** An answer has at most 256 tokens, unless its request says otherwise. */
-    private static final Limits LIMITS =
-            new Limits(Limits.DEFAULT.bodyBytes(), Limits.DEFAULT.connections(), Limits.DEFAULT.patience(), 256);
+    private static final Limits LIMITS = new Limits(
+            Limits.DEFAULT.bodyBytes(),
+            Limits.DEFAULT.connections(),
+            Limits.DEFAULT.patience(),
+            256,
+            MEMBERS.asMatchPredicate());
 
     private ChatServer() {}
 

@@ -108,6 +108,13 @@ class ChatServerTest {
     }
 
     @Test
+    void settingsThatItDoesNotReadAreIgnored() {
+        String others = "],'logprobs':true,'logit_bias':{'5':1},'top_p':7";
+
+        assertThat(post("k", GREEDY + others).join().statusCode()).isEqualTo(200);
+    }
+
+    @Test
     void aSitesOwnPageMayAskThroughAProxy() {
         var response = client.sendAsync(
                 request("k", GREEDY + "]")

@@ -13,11 +13,12 @@ import java.util.function.Predicate;
 record Body(JsonNode json) {
     private static final ObjectMapper JSON = new ObjectMapper().enable(DeserializationFeature.FAIL_ON_TRAILING_TOKENS);
 
-    static Body parse(byte[] bytes) {
+    static Body parse(byte[] bytes, Predicate<String> reads) {
         JsonNode json = parseAny(bytes);
         if (!json.isObject()) {
             throw new Refusal(400, "invalid_json", "The body must be a JSON object");
         }
+        json.properties().removeIf(member -> !reads.test(member.getKey()));
         return new Body(json);
     }
 

@@ -7,6 +7,7 @@ import io.tiermem.server.http.Refusal;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.BiFunction;
+import java.util.function.Predicate;
 import java.util.stream.Stream;
 
 /**
@@ -31,9 +32,10 @@ public record Question(
      * Reads a request's body, or throws a {@link Refusal}.
      *
      * @param chatTokens limits a chat's answer if the request does not
+     * @param reads says which of the body's members count
      */
-    public static Question parse(Kind kind, byte[] bytes, int chatTokens) {
-        Body body = Body.parse(bytes);
+    public static Question parse(Kind kind, byte[] bytes, int chatTokens, Predicate<String> reads) {
+        Body body = Body.parse(bytes, reads);
         Unsupported.refuseIn(body);
         int least = kind == Kind.CHAT ? 1 : 0;
         Request request = (kind == Kind.CHAT
