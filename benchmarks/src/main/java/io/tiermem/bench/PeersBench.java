@@ -1,9 +1,11 @@
 package io.tiermem.bench;
 
+import io.tiermem.llama.internal.ffi.Libllama;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
@@ -31,17 +33,18 @@ final class PeersBench extends Bench {
         if (llamaBench != null && !Programs.runs(llamaBench, "--help")) {
             throw new IOException("cannot run " + llamaBench + "; check the path, or leave out --llama-bench");
         }
+        Libllama library = llamaBench == null ? GgufRun.tunedLibrary() : null;
         BenchModel model = BenchModel.write(folder, layers, 3);
         Path gguf = folder.resolve("model.gguf");
         script(folder, "to_gguf.py", model.folder(), gguf);
 
-        double llamaFits = llama(gguf);
+        double llamaFits = llama(library, gguf);
         double accelerateFits = script(folder, "offload.py", model.folder(), 0);
         double llama;
         double accelerate = Double.POSITIVE_INFINITY;
         try (Balloon balloon = model.balloon()) {
             model.uncache();
-            llama = llama(gguf);
+            llama = llama(library, gguf);
             Kernel.uncache(gguf);
             // Python and the layer in use take the rest.
             for (double share : new double[] {0.5, 0.7}) {
@@ -59,10 +62,10 @@ final class PeersBench extends Bench {
         report.put("model_bytes", model.bytes());
     }
 
-    private double llama(Path gguf) throws Exception {
+    private double llama(@Nullable Libllama library, Path gguf) throws Exception {
         Kernel.uncache(gguf);
         say("Running llama.cpp");
-        if (llamaBench == null) {
+        if (library != null) {
             return new GgufRun(
                             GgufRun.Side.MMAP,
                             0,
@@ -71,13 +74,25 @@ final class PeersBench extends Bench {
                             IntStream.range(2, 16).toArray(),
                             2,
                             new int[0])
-                    .measure(GgufRun.tunedLibrary())
+                    .measure(library)
                     .required("token")
                     .asDouble();
         }
         String threads = Integer.toString(Runtime.getRuntime().availableProcessors());
         var command = List.of(
-                llamaBench, "-m", gguf.toString(), "-p", "0", "-n", "4", "-r", "3", "-t", threads, "-o", "json");
+                Objects.requireNonNull(llamaBench),
+                "-m",
+                gguf.toString(),
+                "-p",
+                "0",
+                "-n",
+                "4",
+                "-r",
+                "3",
+                "-t",
+                threads,
+                "-o",
+                "json");
         return 1 / Programs.json(command, Map.of()).requiredAt("/0/avg_ts").asDouble();
     }
 
