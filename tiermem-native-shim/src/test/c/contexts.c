@@ -18,6 +18,25 @@ static bool started;
 static char violation[256], failing[64];
 static CUresult failure;
 
+static struct {
+    const char *function;
+    long calls;
+} counters[128];
+
+static void count_call(const char *function) {
+    int at = 0;
+    while (counters[at].function && counters[at].function != function) at++;
+    counters[at].function = function, counters[at].calls++;
+}
+
+long double_calls(const char *function) {
+    LOCKED;
+    long calls = 0;
+    for (int at = 0; counters[at].function; at++)
+        if (!*function || !strcmp(counters[at].function, function)) calls += counters[at].calls;
+    return calls;
+}
+
 static long *field(const char *wanted) {
 #define FIND(name, initial) if (!strcmp(wanted, #name)) return &state.name;
     FIELDS(FIND)
@@ -57,6 +76,7 @@ int current_device(void) { return stack[depth - 1]->device; }
 bool peers(int a, int b) { return a + b == 1; }
 
 CUresult admit(const char *function, bool needs_context) {
+    count_call(function);
     if (!started) return violate(CUDA_ERROR_NOT_INITIALIZED, function, "cuInit");
     if (needs_context && (!depth || !stack[depth - 1]->users))
         return violate(CUDA_ERROR_INVALID_CONTEXT, function, "a live context on this thread");
@@ -89,6 +109,11 @@ CUresult cuGetErrorName(CUresult error, const char **name) {
         *name = NULL;
         return CUDA_ERROR_INVALID_VALUE;
     }
+}
+
+CUresult cuDriverGetVersion(int *version) {
+    *version = CUDA_VERSION;
+    return CUDA_SUCCESS;
 }
 
 static bool exists(CUdevice device) { return device >= 0 && device < state.devices; }

@@ -19,6 +19,8 @@
 /* Sets or reads a field of struct state by name. Setting "lost" takes a mask of GPUs. */
 void double_set(const char *name, long value);
 long double_get(const char *name);
+/* Returns how often a function has been called, by its exported name, such as "cuMemMap"; "" counts every function. */
+long double_calls(const char *function);
 /* Makes the next call of a function return a result. */
 void double_fail(const char *function, int result);
 /* Returns the first violation, or "". */
@@ -31,7 +33,7 @@ const char *double_violation(void);
     /* Switches. With "stall", waiting for a stream of default priority blocks. */                 \
     /* With "capturing", another thread is capturing a graph in the global mode. */                \
     X(devices, GPUS) X(memory, 1L << 30) X(granularity, 2L << 20) X(vmm, 1) X(lost, 0) X(stall, 0) \
-    X(no_pinning, 0) X(corrupt, 0) X(capturing, 0)                                                 \
+    X(no_pinning, 0) X(corrupt, 0) X(capturing, 0) X(no_batches, 0)                                   \
     /* What is held now. */                                                                        \
     X(contexts, 0) X(reservations, 0) X(handles, 0) X(mappings, 0) X(pins, 0) X(streams, 0)        \
     X(events, 0) X(modules, 0) X(stalled, 0)                                                       \
@@ -75,6 +77,7 @@ char *device_bytes(CUdeviceptr address, int gpu, size_t *available);
 int owner_of(CUdeviceptr address);
 bool is_device_address(CUdeviceptr address);
 bool is_pinned(uintptr_t address, size_t size, int gpu);
+bool is_managed(uintptr_t address, size_t size);
 bool pin_is_stale(uintptr_t address);
 
 /* streams.c */

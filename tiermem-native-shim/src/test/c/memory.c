@@ -14,6 +14,7 @@ struct range {
     struct range *handle;  /* What a mapping shows. */
     int references;        /* To a handle: its own, and those of its mappings. */
     bool released;
+    bool managed;          /* A handle whose bytes are at its mapping's own address, where the host reaches them too. */
     unsigned readers;      /* The GPUs that may use a mapping or a pin. */
 };
 
@@ -132,8 +133,10 @@ static CUresult create(struct range **handle, size_t size, int gpu) {
 
 static void let_go(struct range *handle) {
     if (--handle->references) return;
-    used[handle->gpu] -= handle->size;
-    free(handle->bytes);
+    if (!handle->managed) {
+        used[handle->gpu] -= handle->size;
+        free(handle->bytes);
+    }
     drop(&handles, handle);
     state.handles--;
 }
@@ -216,6 +219,34 @@ CUresult cuMemAlloc(CUdeviceptr *address, size_t size) {
     map(*address, handle)->readers = 1u << handle->gpu;
     handle->released = true;
     let_go(handle);
+    return CUDA_SUCCESS;
+}
+
+/* Managed memory may exceed the GPU's, so it is not counted against it. */
+CUresult cuMemAllocManaged(CUdeviceptr *address, size_t size, unsigned flags) {
+    ENTER_CONTEXT;
+    REQUIRE(size > 0 && flags == CU_MEM_ATTACH_GLOBAL);
+    size = (size + 4095) & -4096;
+    TRY(reserve(address, size, 4096));
+    mprotect((void *)*address, size, PROT_READ | PROT_WRITE);
+    struct range *handle = add(&handles, *address, size, current_device());
+    handle->bytes = (char *)*address;
+    handle->managed = handle->released = true;
+    state.handles++;
+    map(*address, handle)->readers = ~0u;
+    return CUDA_SUCCESS;
+}
+
+bool is_managed(uintptr_t address, size_t size) {
+    struct range *mapping = containing(mappings, address, size);
+    return mapping && mapping->handle->managed;
+}
+
+CUresult cuMemAdvise(CUdeviceptr address, size_t size, CUmem_advise advice, CUmemLocation location) {
+    ENTER_CONTEXT;
+    REQUIRE(size && is_managed(address, size));
+    REQUIRE(advice >= CU_MEM_ADVISE_SET_READ_MOSTLY && advice <= CU_MEM_ADVISE_UNSET_ACCESSED_BY);
+    REQUIRE(advice <= CU_MEM_ADVISE_UNSET_READ_MOSTLY || on_device(location) || location.type == CU_MEM_LOCATION_TYPE_HOST);
     return CUDA_SUCCESS;
 }
 

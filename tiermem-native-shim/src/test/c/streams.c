@@ -162,6 +162,29 @@ CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t size, CUstr
     return enqueue(stream, (struct work){.kind = SET, .to = to, .size = size, .value = value});
 }
 
+/* The copies of a batch have no order, so the double takes them last to first. */
+CUresult cuMemcpyBatchAsync(CUdeviceptr *to, CUdeviceptr *from, size_t *sizes, size_t count,
+                            CUmemcpyAttributes *attributes, size_t *firsts, size_t attribute_count, CUstream stream) {
+    ENTER_CONTEXT;
+    if (state.no_batches) return CUDA_ERROR_NOT_SUPPORTED;
+    CUmemcpyAttributes plain = {.srcAccessOrder = CU_MEMCPY_SRC_ACCESS_ORDER_STREAM};
+    REQUIRE(stream && count && attribute_count == 1 && firsts[0] == 0 && !memcmp(attributes, &plain, sizeof plain));
+    while (count--) {
+        REQUIRE(sizes[count] > 0);
+        TRY(copy(to[count], from[count], sizes[count], stream));
+    }
+    return CUDA_SUCCESS;
+}
+
+/* A prefetch changes no byte, and the double keeps no account of where managed memory is. */
+CUresult cuMemPrefetchAsync(CUdeviceptr address, size_t size, CUmemLocation location, unsigned flags, CUstream stream) {
+    ENTER_CONTEXT;
+    REQUIRE(size && is_managed(address, size) && flags == 0 && OURS(or_default(stream)));
+    REQUIRE(location.type == CU_MEM_LOCATION_TYPE_HOST ||
+            (location.type == CU_MEM_LOCATION_TYPE_DEVICE && location.id >= 0 && location.id < state.devices));
+    return CUDA_SUCCESS;
+}
+
 CUresult cuStreamCreateWithPriority(CUstream *stream, unsigned flags, int priority) {
     ENTER_CONTEXT;
     REQUIRE(flags == CU_STREAM_NON_BLOCKING); /* Any other would wait for the engine's kernels. */

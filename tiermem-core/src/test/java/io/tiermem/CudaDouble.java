@@ -21,6 +21,7 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.locks.LockSupport;
+import java.util.stream.Stream;
 
 /** A fresh copy of the C double of libcuda, which stands in for the driver until it closes. See double.h. */
 @SuppressWarnings("restricted")
@@ -65,6 +66,13 @@ final class CudaDouble implements AutoCloseable {
 
     long get(String name) {
         return (long) call("double_get", FunctionDescriptor.of(JAVA_LONG, ADDRESS), text(name));
+    }
+
+    /** Returns how often some functions have been called in all, by their exported names; "" stands for every one. */
+    long calls(String... functions) {
+        return Stream.of(functions)
+                .mapToLong(name -> (long) call("double_calls", FunctionDescriptor.of(JAVA_LONG, ADDRESS), text(name)))
+                .sum();
     }
 
     void await(String name, long value) {

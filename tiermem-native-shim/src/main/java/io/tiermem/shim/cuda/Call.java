@@ -37,12 +37,18 @@ enum Call {
     DOWNLOAD("cuMemcpyDtoHAsync_v2", 4),
     COPY("cuMemcpyAsync", 4),
     SET("cuMemsetD8Async", 4),
+    BATCH("cuMemcpyBatchAsync_v2", 8, true),
     // The rest serve the self-test.
     ALLOCATE("cuMemAlloc_v2", 2),
     FREE("cuMemFree_v2", 1),
     HOST_ALLOCATE("cuMemHostAlloc", 3),
     HOST_FREE("cuMemFreeHost", 1),
     PLAIN_COPY("cuMemcpy", 3),
+    DRIVER_VERSION("cuDriverGetVersion", 1),
+    MANAGED_ALLOCATE("cuMemAllocManaged", 3),
+    // These two take a CUmemLocation by value, which travels as one word: its type, and its id in the upper half.
+    PREFETCH("cuMemPrefetchAsync_v2", 5, true),
+    ADVISE("cuMemAdvise_v2", 4, true),
     MODULE_LOAD("cuModuleLoadData", 2),
     MODULE_FUNCTION("cuModuleGetFunction", 3),
     MODULE_UNLOAD("cuModuleUnload", 1),
@@ -50,9 +56,16 @@ enum Call {
 
     final String symbol;
     final int arity;
+    /** Whether older drivers lack it, which {@link Driver#has} tells. */
+    final boolean optional;
 
     Call(String symbol, int arity) {
+        this(symbol, arity, false);
+    }
+
+    Call(String symbol, int arity, boolean optional) {
         this.symbol = symbol;
         this.arity = arity;
+        this.optional = optional;
     }
 }

@@ -29,6 +29,7 @@ final class Driver {
     static final String LIBRARY = "tiermem.cuda.library";
 
     static final int OUT_OF_MEMORY = 2;
+    static final int NOT_SUPPORTED = 801;
 
     private static final int STUB_LIBRARY = 34;
     private static final int NO_DEVICE = 100;
@@ -73,18 +74,24 @@ final class Driver {
                             + " cannot be loaded; install NVIDIA's driver (no toolkit is needed), and in Docker add --gpus all");
         }
         for (Call call : Call.values()) {
-            functions.put(
-                    call,
-                    symbols.find(call.symbol)
-                            .orElseThrow(() -> unavailable(
-                                    library + " lacks " + call.symbol + "; install a driver for CUDA 11 or later")));
+            symbols.find(call.symbol).ifPresent(function -> functions.put(call, function));
+            if (!has(call) && !call.optional) {
+                throw unavailable(library + " lacks " + call.symbol + "; install a driver for CUDA 11 or later");
+            }
         }
     }
 
-    /** Returns a function's {@code CUresult}. */
+    boolean has(Call call) {
+        return functions.containsKey(call);
+    }
+
+    /** Returns a function's {@code CUresult}, which is {@link #NOT_SUPPORTED} if the driver lacks the function. */
     int call(Call call, long... arguments) {
         if (arguments.length != call.arity) {
             throw new AssertionError(call.symbol + " takes " + call.arity + " arguments");
+        }
+        if (!has(call)) {
+            return NOT_SUPPORTED;
         }
         long[] a = Arrays.copyOf(arguments, ARGUMENTS);
         try {

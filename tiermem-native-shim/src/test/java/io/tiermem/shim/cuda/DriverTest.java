@@ -9,6 +9,7 @@ import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.Collections;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
@@ -58,6 +59,7 @@ class DriverTest {
     @Test
     void theStubHasEverySymbolAndIsRefused() {
         assertRefused(kit("libcuda.so"), "NVIDIA's stub");
+        assertThat(Call.values()).allMatch(new Driver(kit("libcuda.so").toString())::has);
     }
 
     /** Where cuda.h has a newer version of a function, a macro turns the plain name into that one. */
@@ -66,7 +68,11 @@ class DriverTest {
         var source = new StringBuilder("#include <cuda.h>\nvoid calls(void) {\n");
         for (Call call : Call.values()) {
             String plain = call.symbol.replaceFirst("_v\\d$", "");
-            source.append("%s(%s);\n".formatted(plain, String.join(", ", Collections.nCopies(call.arity, "0"))))
+            var arguments = new ArrayList<>(Collections.nCopies(call.arity, "0"));
+            if (call == Call.PREFETCH || call == Call.ADVISE) {
+                arguments.set(call == Call.PREFETCH ? 2 : 3, "(CUmemLocation){0}");
+            }
+            source.append("%s(%s);\n".formatted(plain, String.join(", ", arguments)))
                     .append("#define TEXT(name) #name\n#define EXPANDED(name) TEXT(name)\n")
                     .append("_Static_assert(!__builtin_strcmp(EXPANDED(%s), \"%s\"), \"version\");\n"
                             .formatted(plain, call.symbol));
