@@ -71,6 +71,10 @@ final class Addresses {
         return countOnly ? NOTHING : bytes().asSlice(page * pageSize, pageSize);
     }
 
+    MemorySegment slice(long offset, long length) {
+        return countOnly ? NOTHING : bytes().asSlice(offset, length);
+    }
+
     @SuppressWarnings("restricted")
     MemorySegment view(long offset, long length, Arena arena) {
         return bytes().asSlice(offset, length).reinterpret(arena, null);

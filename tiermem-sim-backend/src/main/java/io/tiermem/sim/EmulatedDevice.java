@@ -6,7 +6,9 @@ import io.tiermem.api.TierMemException.Reason;
 import io.tiermem.api.spi.DeviceSpace;
 import io.tiermem.api.spi.DeviceStore;
 import io.tiermem.sim.FaultSpec.Kind;
+import java.util.ArrayDeque;
 import java.util.BitSet;
+import java.util.Deque;
 
 /** One runtime's frames on a GPU. They are only counted: bytes live in the pages, and do not outlast a mapping. */
 final class EmulatedDevice implements DeviceStore, Endpoint {
@@ -14,6 +16,11 @@ final class EmulatedDevice implements DeviceStore, Endpoint {
     private final Gpu gpu;
     private final BitSet backed = new BitSet();
     private final BitSet installed = new BitSet();
+    /** The sizes, in pages, of the handles that runs have left, oldest first. */
+    private final Deque<Integer> spares = new ArrayDeque<>();
+
+    private long pagesInRuns;
+    private boolean closed;
 
     EmulatedDevice(EmulatedHost machine, Gpu gpu) {
         this.machine = machine;
@@ -82,14 +89,47 @@ final class EmulatedDevice implements DeviceStore, Endpoint {
             throw new IllegalStateException("Frame " + frame + " of GPU " + gpu.ordinal + " is behind two pages");
         }
         if (!backed.get(frame)) {
-            machine.faults.mayBeFull(this);
-            if (gpu.freeFrames.getAndUpdate(free -> Math.max(0, free - 1)) == 0) {
-                throw new TierMemException(
-                        Reason.NO_CAPACITY, "Emulated GPU " + gpu.ordinal + " is out of memory; lower the HBM budgets");
-            }
+            create(1);
             backed.set(frame);
         }
         installed.set(frame);
+    }
+
+    /** Makes a handle, after freeing as much spare memory, so that the runtime never holds more than it has used. */
+    private void create(int pages) {
+        for (long freed = 0; freed < pages && !spares.isEmpty(); ) {
+            freed += spares.element();
+            free(spares.remove());
+        }
+        machine.faults.mayBeFull(this);
+        if (gpu.freeFrames.getAndUpdate(free -> free < pages ? free : free - pages) < pages) {
+            throw new TierMemException(
+                    Reason.NO_CAPACITY, "Emulated GPU " + gpu.ordinal + " is out of memory; lower the HBM budgets");
+        }
+    }
+
+    private void free(int pages) {
+        gpu.freeFrames.addAndGet(pages);
+    }
+
+    synchronized void attachRun(int pages) {
+        if (!spares.removeFirstOccurrence(pages)) {
+            create(pages);
+        }
+        pagesInRuns += pages;
+    }
+
+    synchronized void detachRun(int pages) {
+        if (!closed) {
+            pagesInRuns -= pages;
+            spares.add(pages);
+        }
+    }
+
+    @Override
+    public synchronized void releaseSpares() {
+        spares.forEach(this::free);
+        spares.clear();
     }
 
     synchronized void detach(int frame) {
@@ -104,12 +144,15 @@ final class EmulatedDevice implements DeviceStore, Endpoint {
         }
         if (backed.get(frame)) {
             backed.clear(frame);
-            gpu.freeFrames.incrementAndGet();
+            free(1);
         }
     }
 
     synchronized void close() {
-        gpu.freeFrames.addAndGet(backed.cardinality());
+        gpu.freeFrames.addAndGet(backed.cardinality() + pagesInRuns + spares.stream().mapToLong(Integer::longValue).sum());
+        closed = true;
+        pagesInRuns = 0;
+        spares.clear();
         backed.clear();
     }
 }

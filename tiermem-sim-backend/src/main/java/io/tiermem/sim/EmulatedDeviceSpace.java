@@ -2,13 +2,19 @@ package io.tiermem.sim;
 
 import static io.tiermem.sim.EmulatedFrames.JUNK;
 
+import io.tiermem.api.spi.Checksums;
 import io.tiermem.api.spi.DeviceSpace;
 import io.tiermem.api.spi.DeviceStore.Pins;
+import io.tiermem.api.spi.Drive;
+import io.tiermem.api.spi.FileSpace;
 import io.tiermem.api.spi.FrameStore;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
+import java.util.Objects;
+import java.util.TreeMap;
 import java.util.function.Consumer;
 
 /** A region on an emulated GPU. Its addresses are numbers that only a kernel can follow. A failed copy leaves junk. */
@@ -21,6 +27,8 @@ final class EmulatedDeviceSpace implements DeviceSpace {
     private final long address;
     private final Addresses bytes;
     private final Map<Long, Integer> frames = new HashMap<>();
+    /** The number of pages in each run, by its first page. */
+    private final TreeMap<Long, Integer> runs = new TreeMap<>();
 
     EmulatedDeviceSpace(EmulatedHost machine, EmulatedDevice device, long byteSize, Pins pins) {
         this.machine = machine;
@@ -38,34 +46,81 @@ final class EmulatedDeviceSpace implements DeviceSpace {
 
     @Override
     public synchronized void install(long page, int frame) {
-        if (frames.containsKey(page)) {
-            throw new IllegalStateException("Page " + page + " on GPU " + device.ordinal() + " is not vacant");
+        map(page, 1, () -> device.attach(frame));
+        frames.put(page, frame);
+    }
+
+    @Override
+    public synchronized void installRun(long firstPage, int pages) {
+        map(firstPage, pages, () -> device.attachRun(pages));
+        runs.put(firstPage, pages);
+    }
+
+    private void map(long firstPage, int pages, Runnable attach) {
+        if (pages < 1 || firstPage < 0 || firstPage + pages > Math.max(1, Math.ceilDiv(byteSize, machine.pageSize))) {
+            throw misuse(firstPage, "does not start " + pages + " pages of its region");
+        }
+        for (long page = firstPage; page < firstPage + pages; page++) {
+            if (hasMemory(page)) {
+                throw misuse(page, "is not vacant");
+            }
         }
         device.operate("a mapping", () -> {});
-        bytes.page(page).fill(JUNK);
-        device.attach(frame);
-        frames.put(page, frame);
+        attach.run();
+        bytes.slice(firstPage * machine.pageSize, pages * machine.pageSize).fill(JUNK);
     }
 
     @Override
     public synchronized void vacate(long page) {
         Integer frame = frames.get(page);
         if (frame != null) {
-            if (!device.gpu().lost()) {
-                machine.faults.mayFail(device, "an unmapping", () -> {});
-            }
+            unmap();
             frames.remove(page);
             device.detach(frame);
-            device.gpu().unmapped();
+        } else if (hasMemory(page)) {
+            throw misuse(page, "is part of a run, which can only be vacated whole");
         }
     }
 
-    private synchronized MemorySegment installed(long page) {
-        device.gpu().requirePresent();
-        if (!frames.containsKey(page)) {
-            throw new IllegalStateException("Page " + page + " on GPU " + device.ordinal() + " has no frame");
+    @Override
+    public synchronized void vacateRun(long firstPage, int pages) {
+        if (runs.getOrDefault(firstPage, 0) == pages) {
+            unmap();
+            runs.remove(firstPage);
+            device.detachRun(pages);
+        } else if (hasMemory(firstPage)) {
+            throw misuse(firstPage, "does not start a run of " + pages + " pages");
         }
-        return bytes.page(page);
+    }
+
+    private void unmap() {
+        if (!device.gpu().lost()) {
+            machine.faults.mayFail(device, "an unmapping", () -> {});
+        }
+        device.gpu().unmapped();
+    }
+
+    private boolean hasMemory(long page) {
+        Map.Entry<Long, Integer> run = runs.floorEntry(page);
+        return (run != null && page < run.getKey() + run.getValue()) || frames.containsKey(page);
+    }
+
+    private IllegalStateException misuse(long page, String problem) {
+        return new IllegalStateException("Page " + page + " on GPU " + device.ordinal() + " " + problem);
+    }
+
+    private MemorySegment installed(long page) {
+        return installed(page * machine.pageSize, machine.pageSize);
+    }
+
+    private synchronized MemorySegment installed(long offset, long length) {
+        device.gpu().requirePresent();
+        for (long page = offset / machine.pageSize; page * machine.pageSize < offset + length; page++) {
+            if (!hasMemory(page)) {
+                throw misuse(page, "has no frame");
+            }
+        }
+        return bytes.slice(offset, length);
     }
 
     /** Returns the target of a copy, unless the copy fails. */
@@ -102,6 +157,39 @@ final class EmulatedDeviceSpace implements DeviceSpace {
     }
 
     @Override
+    public void upload(List<Piece> pieces, boolean demand) {
+        for (Piece piece : pieces) {
+            copyTo(installed(piece.offset(), piece.byteSize())).copyFrom(onHost(piece));
+        }
+    }
+
+    @Override
+    public void download(List<Piece> pieces, boolean demand) {
+        for (Piece piece : pieces) {
+            MemorySegment source = installed(piece.offset(), piece.byteSize());
+            copyTo(onHost(piece)).copyFrom(source);
+        }
+    }
+
+    private MemorySegment onHost(Piece piece) {
+        Objects.checkFromIndexSize(piece.frameOffset(), piece.byteSize(), machine.pageSize);
+        MemorySegment frame = piece.store().frame(piece.frame());
+        return machine.countOnly ? frame : frame.asSlice(piece.frameOffset(), piece.byteSize());
+    }
+
+    @Override
+    public void read(long offset, FileSpace file, long fileOffset, long byteSize, boolean demand) {
+        ((EmulatedFile) file).readExactly(fileOffset, byteSize, copyTo(installed(offset, byteSize)));
+    }
+
+    @Override
+    public int read(long page, Drive drive, long slot, boolean demand) {
+        MemorySegment target = copyTo(installed(page));
+        drive.read(slot, target);
+        return Checksums.of(target);
+    }
+
+    @Override
     public void copyFrom(long page, DeviceSpace peer, boolean demand) {
         MemorySegment source = ((EmulatedDeviceSpace) peer).installed(page);
         copyTo(installed(page)).copyFrom(source);
@@ -132,6 +220,8 @@ final class EmulatedDeviceSpace implements DeviceSpace {
         device.gpu().spaces.remove(address);
         frames.values().forEach(device::detach);
         frames.clear();
+        runs.values().forEach(device::detachRun);
+        runs.clear();
         bytes.close();
     }
 }

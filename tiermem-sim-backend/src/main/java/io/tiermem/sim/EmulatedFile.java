@@ -115,6 +115,12 @@ final class EmulatedFile implements FileSpace, Endpoint {
         return size;
     }
 
+    /** Fills a GPU's memory with bytes that must lie within the file. The target is empty if bytes are only counted. */
+    void readExactly(long offset, long length, MemorySegment target) {
+        Objects.checkFromIndexSize(offset, length, byteSize());
+        var _ = readAt(offset, target);
+    }
+
     private boolean changed() {
         if (opened == null) {
             return false;

@@ -17,6 +17,17 @@ public interface DeviceStore extends Store {
     /** Returns whether copies from another device go straight between the two. */
     boolean reaches(DeviceStore peer);
 
+    /** Returns whether reads from a drive reach this memory without a stop in the host's. */
+    default boolean readsDrivesDirectly() {
+        return false;
+    }
+
+    /**
+     * Frees, without waiting, the spare memory that {@link DeviceSpace#vacateRun} has kept. It is for a budget that has
+     * shrunk: before the store makes any new memory, it frees as much of the spares by itself.
+     */
+    default void releaseSpares() {}
+
     /** Reserves device addresses for a region. */
     DeviceSpace reserve(long byteSize, Pins pins);
 }

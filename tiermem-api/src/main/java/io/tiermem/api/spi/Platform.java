@@ -59,6 +59,14 @@ public interface Platform extends AutoCloseable {
     void submit(@Nullable Place from, @Nullable Place to, long bytes, boolean demand, Runnable job);
 
     /**
+     * Ends the job that calls it, with the action that reports its outcome. A real machine runs the action at once. An
+     * emulated one first lets the time pass that the job's calls to a GPU's driver would have taken.
+     */
+    default void finish(Runnable report) {
+        report.run();
+    }
+
+    /**
      * Runs an action after a delay, never on the caller's stack or on a thread that runs jobs, so it may block. Returns
      * what calls it off. An action without delay runs even if the platform closes first.
      */

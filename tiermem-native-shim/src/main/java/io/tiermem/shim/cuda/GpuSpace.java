@@ -3,16 +3,26 @@ package io.tiermem.shim.cuda;
 import static io.tiermem.api.TieredMemory.PAGE_SIZE;
 
 import io.tiermem.api.TierMemException;
+import io.tiermem.api.spi.Checksums;
 import io.tiermem.api.spi.DeviceSpace;
+import io.tiermem.api.spi.Drive;
+import io.tiermem.api.spi.FileSpace;
 import io.tiermem.api.spi.FrameStore;
 import java.lang.foreign.MemorySegment;
+import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Consumer;
 
 /** A reserved range of device addresses. It holds the context, so its pages outlast the runtime until it closes. */
 final class GpuSpace implements DeviceSpace {
+    /** The pages of runs take frames below zero, which the core never names. */
+    private static final AtomicInteger LAST_RUN_FRAME = new AtomicInteger();
+
+    private final Map<Long, Integer> runFrames = new ConcurrentHashMap<>();
     private final Gpu gpu;
     private final Context context;
     private final long length;
@@ -63,6 +73,77 @@ final class GpuSpace implements DeviceSpace {
             }
             installed.remove(page);
         }
+    }
+
+    @Override
+    public void installRun(long firstPage, int pages) {
+        try {
+            for (long page = firstPage; page < firstPage + pages; page++) {
+                install(page, runFrames.computeIfAbsent(page, _ -> LAST_RUN_FRAME.decrementAndGet()));
+            }
+        } catch (RuntimeException e) {
+            vacateRun(firstPage, pages);
+            throw e;
+        }
+    }
+
+    @Override
+    public void vacateRun(long firstPage, int pages) {
+        for (long page = firstPage; page < firstPage + pages; page++) {
+            vacate(page);
+            Integer frame = runFrames.remove(page);
+            if (frame != null) {
+                gpu.release(frame);
+            }
+        }
+    }
+
+    @Override
+    public void upload(List<Piece> pieces, boolean demand) {
+        gpu.group.run(() -> gpu.lane(demand).staging().lend(slot -> {
+            for (Piece piece : pieces) {
+                slot.copyFrom(onHost(piece));
+                gpu.lane(demand).streams().transfer(Call.UPLOAD, base + piece.offset(), slot.address(), piece.byteSize());
+            }
+        }));
+    }
+
+    @Override
+    public void download(List<Piece> pieces, boolean demand) {
+        gpu.group.run(() -> gpu.lane(demand).staging().lend(slot -> {
+            for (Piece piece : pieces) {
+                gpu.lane(demand).streams().transfer(Call.DOWNLOAD, slot.address(), base + piece.offset(), piece.byteSize());
+                onHost(piece).copyFrom(slot.asSlice(0, piece.byteSize()));
+            }
+        }));
+    }
+
+    private static MemorySegment onHost(Piece piece) {
+        return piece.store().frame(piece.frame()).asSlice(piece.frameOffset(), piece.byteSize());
+    }
+
+    @Override
+    public void read(long offset, FileSpace file, long fileOffset, long byteSize, boolean demand) {
+        gpu.group.run(() -> gpu.lane(demand).staging().lend(slot -> {
+            for (long done = 0; done < byteSize; done += PAGE_SIZE) {
+                long size = Math.min(PAGE_SIZE, byteSize - done);
+                file.readAt(fileOffset + done, slot.asSlice(0, size));
+                gpu.lane(demand).streams().transfer(Call.UPLOAD, base + offset + done, slot.address(), size);
+            }
+        }));
+    }
+
+    @Override
+    public int read(long page, Drive drive, long slot, boolean demand) {
+        int[] checksum = new int[1];
+        upload(
+                page,
+                staged -> {
+                    drive.read(slot, staged);
+                    checksum[0] = Checksums.of(staged);
+                },
+                demand);
+        return checksum[0];
     }
 
     @Override
@@ -143,6 +224,7 @@ final class GpuSpace implements DeviceSpace {
                 context.call(Call.ADDRESS_FREE, base, length);
                 return 0;
             });
+            runFrames.values().forEach(gpu::release);
             context.release();
         }
     }
