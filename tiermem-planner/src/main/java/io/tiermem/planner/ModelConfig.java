@@ -67,13 +67,18 @@ record ModelConfig(Path path, JsonNode root) {
             all += shared + routed;
         }
         steps.add(new Model.Step((long) (table * bytesEach), 0));
+        var attending = new Kv.Layer(
+                Kv.WHOLE_CONTEXT,
+                (long) (layers * kvWidth(heads, headSize) * KV_ELEMENT_BYTES),
+                layers * heads * count(headSize, "v_head_dim"));
         return new Model(
                 (long) (all * bytesEach),
                 steps,
+                (long) all,
                 active,
-                (long) (layers * kvWidth(heads, headSize) * KV_ELEMENT_BYTES),
-                layers * heads * count(headSize, "v_head_dim"),
-                routedShare);
+                new Kv(List.of(attending), 0),
+                experts > 1 ? (int) experts : 0,
+                experts > 1 ? (int) Math.round(routedShare * experts) : 0);
     }
 
     private double attention(double hidden, double heads, double headSize) {

@@ -26,7 +26,7 @@ public final class ModelShapes {
         Path config = Files.isDirectory(path) ? path.resolve(CONFIG) : path;
         String name = String.valueOf(config.getFileName()).toLowerCase(Locale.ROOT);
         if (!name.endsWith(".json") || name.endsWith(".index.json") || !Files.exists(config)) {
-            return fromWeights(path, bitsPerWeight, new Model(0, List.of(), 0, 0, 0, 1));
+            return fromWeights(path, bitsPerWeight, new Model(0, List.of(), 0, 0, Kv.NONE, 0, 0));
         }
         Model described = ModelConfig.read(config).model(bitsPerWeight);
         return Files.isDirectory(path) && hasWeights(path) ? fromWeights(path, bitsPerWeight, described) : described;
@@ -70,10 +70,11 @@ public final class ModelShapes {
             return new Model(
                     total,
                     steps,
+                    Math.max((long) active, described.parameters()),
                     Math.max(active, described.activeParameters()),
-                    described.kvBytesPerToken(),
-                    described.attentionWidth(),
-                    described.routedShare());
+                    described.kv(),
+                    described.expertsPerLayer(),
+                    described.expertsChosen());
         }
     }
 }
