@@ -56,7 +56,7 @@ class SimulationTest {
                 new Bug(
                         "a checksum is ignored",
                         "page/Scratch.java",
-                        "Checksums.of(frame) != copy.checksum()",
+                        "checksum != copy.checksum()",
                         "false"),
                 new Bug(
                         "a quota is ignored",

@@ -1,6 +1,7 @@
 package io.tiermem.core.budget;
 
 import io.tiermem.api.Tier;
+import io.tiermem.api.spi.DeviceStore;
 import io.tiermem.api.spi.FrameStore;
 import io.tiermem.api.spi.Store;
 import io.tiermem.core.policy.Heat;
@@ -185,6 +186,9 @@ public final class TierLedger {
         List<Integer> frames = monitor.read(() -> List.copyOf(releasing));
         try {
             frames.forEach(store::release);
+            if (store instanceof DeviceStore device) {
+                device.releaseSpares(); // A frame that was part of a run has its memory there.
+            }
         } finally {
             monitor.run(() -> {
                 frames.forEach(taken::clear);

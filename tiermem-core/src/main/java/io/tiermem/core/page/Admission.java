@@ -8,6 +8,7 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 
 /**
  * Admits a request once there is a frame for every page that it lacks. Until then it holds nothing, so two requests
@@ -50,12 +51,15 @@ final class Admission {
             return lacks(request, 1);
         }
         List<Page> missing = new ArrayList<>();
+        List<Page> stale = new ArrayList<>();
         boolean settled = true;
         for (Page page : request.pages) {
             Access access = request.access(page);
             if (!Coherence.tryJoin(page, access != Access.READ)) {
                 request.blockedBy(Obstacle.OTHER_SIDE);
                 return false;
+            } else if (page.refillable() && access != Access.OVERWRITE) {
+                stale.add(page);
             } else if (page.blank && access != Access.OVERWRITE) {
                 var _ = mover.discard(page);
                 settled = false;
@@ -65,7 +69,7 @@ final class Admission {
                 missing.add(page);
             }
         }
-        if (settled && !reserve(request, missing)) {
+        if (settled && !reserve(request, missing, stale)) {
             return lacks(request, missing.size());
         }
         request.admitted = settled;
@@ -73,21 +77,33 @@ final class Admission {
         return settled;
     }
 
-    private boolean reserve(Request request, List<Page> missing) {
+    private boolean reserve(Request request, List<Page> missing, List<Page> stale) {
         if (missing.size() >= tooMany.getOrDefault(request.account, Integer.MAX_VALUE)) {
             return false;
         }
         // The pins come first, so that none of the request's own pages is chosen as a victim.
         request.ranges.forEach(range -> range.pin(request.side));
-        if (mover.demand(missing, request::access)) {
+        if (mover.demand(request, missing, stale)) {
             request.fetching.addAll(missing);
+            request.fetching.addAll(stale);
             return true;
         }
         request.ranges.forEach(range -> range.unpin(request.side));
+        evictPartlyWantedRuns(request);
         if (missing.stream().noneMatch(page -> page.region.lifelong)) { // An arena has fewer frames to choose from.
             tooMany.merge(request.account, request.pages.size(), Math::min);
         }
         return false;
+    }
+
+    /** A request's own pins would keep the whole of a run that it needs only part of, and it may need those frames. */
+    private void evictPartlyWantedRuns(Request request) {
+        request.pages.stream()
+                .map(page -> page.run)
+                .filter(Objects::nonNull)
+                .distinct()
+                .filter(run -> !request.wantsAllWith(run.pages.getFirst()) && run.canLeave())
+                .forEachOrdered(mover::discard);
     }
 
     private boolean lacks(Request request, int frames) {

@@ -1,13 +1,11 @@
 package io.tiermem.core.page;
 
-import io.tiermem.api.Tier;
 import io.tiermem.api.spi.DeviceSpace;
+import io.tiermem.api.spi.DeviceSpace.Piece;
 import io.tiermem.api.spi.DeviceStore;
-import io.tiermem.api.spi.FrameStore;
-import io.tiermem.api.spi.Place;
 import io.tiermem.core.page.PageJobs.Job;
 import io.tiermem.core.page.PageJobs.Reader;
-import java.util.function.Consumer;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** The jobs that bring pages onto a device and take them off. */
@@ -18,49 +16,91 @@ final class DeviceJobs {
         return (DeviceStore) page.ledger().store;
     }
 
-    /** Fills a page from another copy. */
-    static Job copy(Page page, Page source, boolean demand) {
-        Place from = source.ledger().store;
-        int frame = source.frame;
-        return load(page, from, 1L << page.region.pageShift, space -> {
-            if (from instanceof FrameStore host) {
-                space.upload(page.index, host, frame, demand);
-            } else {
-                space.copyFrom(page.index, page.region.onDevice(source.side), demand);
-            }
+    /** Puts one handle behind the pages of a run, in place of the memory that their frames may have. */
+    static Job map(Run run) {
+        Page first = run.pages.getFirst();
+        DeviceStore store = store(first);
+        return Job.copyingNothing(null, () -> {
+            DeviceSpace space = first.region.reserveOn(first.side, store);
+            run.pages.forEach(page -> store.release(page.frame));
+            var _ = PageJobs.needingMemory(() -> {
+                space.installRun(first.index, run.pages.size());
+                return true;
+            });
+            run.pages.forEach(page -> page.mapped = true);
         });
     }
 
-    /** Fills a page from its home, through the device's staging memory, or with zeros. */
+    /**
+     * Fills pages of one region and tier from their other copies, which are all in one tier too. Between two devices it
+     * takes a single page.
+     */
+    static Job copy(List<Page> pages, List<Page> sources, boolean demand) {
+        Page first = pages.getFirst();
+        Page source = sources.getFirst();
+        Runnable work;
+        if (first.onHost()) {
+            work = () -> download(pages, first.region.onDevice(source.side), demand);
+        } else if (source.onHost()) {
+            work = () -> install(pages).upload(pieces(sources), demand);
+        } else {
+            work = () -> install(pages).copyFrom(first.index, first.region.onDevice(source.side), demand);
+        }
+        return Job.loading(first, source.ledger().store, (long) pages.size() << first.region.pageShift, work);
+    }
+
+    private static void download(List<Page> pages, DeviceSpace from, boolean demand) {
+        for (Page page : pages) {
+            var _ = PageJobs.memoryOf(page.ledger().frames(), page.frame);
+        }
+        from.download(pieces(pages), demand);
+        for (Page page : pages) {
+            page.region.space.install(page.index, page.ledger().frames(), page.frame);
+            page.mapped = true;
+        }
+    }
+
+    private static List<Piece> pieces(List<Page> onHost) {
+        return onHost.stream()
+                .map(page ->
+                        new Piece(page.offset(), page.ledger().frames(), page.frame, 0, 1L << page.region.pageShift))
+                .toList();
+    }
+
+    /** Fills a page from its home, or with zeros. */
     static Job fetch(Page page, @Nullable Reader home, boolean demand) {
+        List<Page> one = List.of(page);
         return home == null
-                ? load(page, null, 0, space -> space.zero(page.index, demand))
-                : load(page, home.from(), home.bytes(), space -> space.upload(page.index, home.fill(), demand));
+                ? Job.copyingNothing(store(page), () -> install(one).zero(page.index, demand))
+                : Job.loading(
+                        page, home.from(), home.bytes(), () -> home.toDevice().accept(install(one)));
     }
 
-    private static Job load(Page page, @Nullable Place from, long bytes, Consumer<DeviceSpace> fill) {
-        DeviceStore store = store(page);
-        int frame = page.frame;
-        Runnable work = () -> {
-            DeviceSpace space = page.region.reserveOn(page.side, store);
-            var _ = PageJobs.needingMemory(() -> {
-                space.install(page.index, frame);
-                return true;
-            });
-            page.unfilled = true;
-            fill.accept(space);
-            page.unfilled = false;
-        };
-        return new Job(
-                from,
-                store,
-                bytes,
-                work,
-                PageJobs.ifSucceeded(() -> page.region.account.traffic.countTransfer(
-                        from == null ? Tier.HBM : from.tier(), Tier.HBM, bytes)));
+    /** Puts its own frame behind each page that has no memory yet, and returns their space. */
+    private static DeviceSpace install(List<Page> pages) {
+        Page first = pages.getFirst();
+        DeviceSpace space = first.region.reserveOn(first.side, store(first));
+        for (Page page : pages) {
+            if (!page.mapped) {
+                page.mapped = PageJobs.needingMemory(() -> {
+                    space.install(page.index, page.frame);
+                    return true;
+                });
+            }
+        }
+        return space;
     }
 
+    /** Takes the memory from behind a page, or behind the whole of its run. */
     static Job vacate(Page page) {
-        return Job.copyingNothing(null, () -> page.region.onDevice(page.side).vacate(page.index));
+        Run run = page.run;
+        return Job.copyingNothing(null, () -> {
+            DeviceSpace space = page.region.onDevice(page.side);
+            if (run == null) {
+                space.vacate(page.index);
+            } else {
+                space.vacateRun(run.pages.getFirst().index, run.pages.size());
+            }
+        });
     }
 }

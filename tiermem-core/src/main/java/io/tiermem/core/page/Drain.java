@@ -8,6 +8,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CancellationException;
 import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Lazy write-back from a device. A dirty page cannot leave it, so when the device needs frames, the least wanted dirty
@@ -22,6 +23,7 @@ final class Drain {
     private final Trimmer trimmer;
     private final Demands host;
     private final Map<Page, Request> running = new LinkedHashMap<>();
+    private @Nullable Run lastRun;
 
     Drain(Monitor monitor, Placement device, Demands waiting, Trimmer trimmer, Demands host) {
         this.monitor = monitor;
@@ -49,11 +51,25 @@ final class Drain {
         Predicate<Page> suitable = page -> page.dirty()
                 && page.region.usable()
                 && !running.containsKey(page)
-                && starved.stream().noneMatch(request -> request.wants(page));
-        for (Page page; running.size() < wanted && (page = device.choose(Placement.ANY, among, suitable)) != null; ) {
-            device.residency.refreshGatesAndShelf(page);
+                && starved.stream().noneMatch(request -> request.wantsAllWith(page));
+        for (Page page; running.size() < wanted && (page = next(among, suitable)) != null; ) {
             start(page);
         }
+    }
+
+    /** Returns the next page to write back. A run leaves only when all of it is clean, so it finishes one first. */
+    private @Nullable Page next(Predicate<Share> among, Predicate<Page> suitable) {
+        for (Page page : lastRun == null ? List.<Page>of() : lastRun.pages) {
+            if (page.state == Page.State.PRESENT && !page.pinned() && among.test(page.share()) && suitable.test(page)) {
+                return page;
+            }
+        }
+        Page page = device.choose(Placement.ANY, among, suitable);
+        lastRun = page == null ? null : page.run;
+        if (page != null) {
+            device.residency.refreshGatesAndShelf(page);
+        }
+        return page;
     }
 
     private void start(Page page) {

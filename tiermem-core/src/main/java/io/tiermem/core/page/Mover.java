@@ -17,9 +17,10 @@ import io.tiermem.core.transfer.TransferQueue;
 import io.tiermem.core.transfer.Urgency;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Objects;
 import java.util.concurrent.Executor;
 import java.util.function.Consumer;
-import java.util.function.Function;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -27,8 +28,10 @@ import org.slf4j.LoggerFactory;
 /**
  * Runs the transfers that {@link Placement} has decided on.
  *
- * <p>Background work is not queued ahead of time: its sources ask for {@link #hasRoom} and add one page at a time,
+ * <p>Background work is not queued ahead of time: its sources ask for {@link #hasRoom} and add one page or run at a time,
  * so there is never a backlog to reorder. A job keeps its frame until it ends, whoever has stopped waiting for it.
+ *
+ * <p>A {@link Run} is mapped by a job of its own, while earlier copies go on. Its pages then queue again to be filled.
  */
 final class Mover {
     private static final Logger LOG = LoggerFactory.getLogger("io.tiermem");
@@ -56,16 +59,16 @@ final class Mover {
 
     Mover(Platform platform, Monitor monitor, Placement placement, Scratch scratch, Listener listener) {
         this.platform = platform;
-        queue = new TransferQueue<>(monitor, Platform.QUEUE_DEPTH);
+        queue = new TransferQueue<>(monitor, Platform.QUEUE_DEPTH, platform::finish);
         this.placement = placement;
         this.listener = listener;
         residency = placement.residency;
         jobs = new PageJobs(platform, scratch);
     }
 
-    /** Starts to bring in all of some absent pages for a lease, or returns false if they do not fit now. */
-    boolean demand(List<Page> pages, Function<Page, Access> access) {
-        return enqueue(DEMAND, placement.reserve(pages, access, Placement.ANY));
+    /** Starts to bring in the absent and the refillable pages of a lease, or returns false if they do not fit now. */
+    boolean demand(Request request, List<Page> absent, List<Page> stale) {
+        return enqueue(DEMAND, placement.reserve(absent, request::access, Placement.ANY), absent, stale, request.ranges);
     }
 
     /** Returns whether pages must be evicted to save kernel mappings. Only the host's pages use any. */
@@ -73,20 +76,41 @@ final class Mover {
         return placement.side() == Page.HOST && residency.mappings.scarce();
     }
 
-    /** Starts to bring in an absent page in the background, or returns false if that cannot be done now. */
+    static boolean canPrefetch(Page page) {
+        return (page.absent() || page.refillable()) && Coherence.tryJoin(page, false);
+    }
+
+    /** Starts to bring in a page and its planned run in the background, or returns false if that cannot be done now. */
     boolean prefetch(Page page) {
-        return hasRoom()
-                && !shedding()
-                && Coherence.tryJoin(page, false)
-                && enqueue(BACKGROUND, placement.reserve(List.of(page), _ -> Access.READ, Placement.UNWANTED));
+        if (!hasRoom() || shedding() || !canPrefetch(page)) {
+            return false;
+        }
+        List<Page> absent = new ArrayList<>();
+        List<Page> stale = new ArrayList<>();
+        for (Page each : page.plannedRun == null ? List.of(page) : page.plannedRun.pages) {
+            if (canPrefetch(each)) {
+                (each.absent() ? absent : stale).add(each);
+            }
+        }
+        stale.forEach(each -> each.pin(false)); // None of them may be chosen as a victim.
+        List<Page> first = placement.reserve(absent, _ -> Access.READ, Placement.UNWANTED);
+        stale.forEach(each -> each.unpin(false));
+        return enqueue(BACKGROUND, first, absent, stale, List.of());
+    }
+
+    /** Evicts a run that can leave, unless a lease has just pinned a page of it. */
+    void discard(Run run) {
+        if (placement.evict(run)) {
+            queue.add(DEMAND, List.of(run.pages.getFirst()));
+        }
     }
 
     /**
-     * Evicts a page whose frame holds no valid bytes, so that it can be fetched anew. Returns false if the page is
-     * moving, or pinned by an overwrite that is about to fill it.
+     * Evicts a page of the host whose frame holds no valid bytes, so that it can be fetched anew. Returns false if the
+     * page is moving, or pinned by an overwrite that is about to fill it.
      */
     boolean discard(Page page) {
-        boolean abandoned = page.state == State.PRESENT && page.tryShut();
+        boolean abandoned = page.onHost() && page.state == State.PRESENT && page.tryShut();
         if (abandoned) {
             residency.depart(page, null, null);
             queue.add(DEMAND, List.of(page));
@@ -103,11 +127,18 @@ final class Mover {
         return queue.running(BACKGROUND) + queue.waiting(BACKGROUND) < Platform.QUEUE_DEPTH;
     }
 
-    private boolean enqueue(Urgency urgency, @Nullable List<Page> pages) {
-        if (pages == null) {
+    /** Queues the first moves that a reservation has returned, or returns false if it failed. */
+    private boolean enqueue(
+            Urgency urgency, @Nullable List<Page> first, List<Page> absent, List<Page> stale, List<PageRange> ranges) {
+        if (first == null) {
             return false;
         }
-        queue.add(urgency, pages);
+        if (!absent.isEmpty()) {
+            Batch.form(absent, ranges, Run.mostPages(absent.getFirst().region.account, placement));
+        }
+        stale.forEach(residency::refill);
+        Batch.form(stale, List.of(), 1);
+        queue.add(urgency, Stream.concat(stale.stream(), first.stream()).toList());
         return true;
     }
 
@@ -130,7 +161,9 @@ final class Mover {
     }
 
     private void withdraw(Page page) {
-        if (!beneficiary(page).pinned() && (page.state != State.LEAVING || page.nextOccupant != null)) {
+        // A run goes on leaving, since its frames may be promised to several pages.
+        boolean revocable = page.state != State.LEAVING || (page.nextOccupant != null && page.run == null);
+        if (revocable && !beneficiary(page).pinned()) {
             queue.remove(page);
             placement.undo(page);
         }
@@ -162,50 +195,91 @@ final class Mover {
             Page page = queue.take(urgency);
             if (page.state != State.QUEUED) {
                 depart(urgency, page);
-            } else if (Coherence.canFill(page)) {
-                load(urgency, page);
-            } else {
+            } else if (!arrive(urgency, page)) {
                 notYet.add(page);
             }
         }
         queue.add(urgency, notYet);
     }
 
-    private void load(Urgency urgency, Page page) {
-        TierLedger ledger = page.ledger();
-        Page source = Coherence.source(
-                page, other -> page.onHost() || DeviceJobs.store(page).reaches(DeviceJobs.store(other)));
-        if (source != null) {
-            source.pin(false);
+    /** Starts the next job for a page that has a frame, or returns false if it has to wait. */
+    private boolean arrive(Urgency urgency, Page page) {
+        Batch batch = Objects.requireNonNull(page.batch);
+        Run run = batch.runToMap();
+        if (run != null) {
+            map(urgency, run);
+        } else if (batch.awaitsFrames() || !Coherence.canFill(page)) {
+            return false;
+        } else {
+            load(urgency, batch.copiedWith(page, shedding() ? 1 : Batch.MOST_IN_COPY));
         }
-        // If the source is a device that turns out to be lost, another copy may do. This is decided now, because a
-        // second load from the same source may mark it as failed before this one ends.
-        boolean tryElsewhere = source != null && !source.onHost() && !source.failedAsSource;
-        residency.set(page, State.LOADING);
-        placement.heat.tick(placement.capacity());
-        submit(urgency, page, jobs.load(page, source, urgency == DEMAND), failure -> {
-            if (source != null) {
-                source.unpin(false);
-            }
-            if (failure == null) {
-                residency.set(page, State.PRESENT);
+        return true;
+    }
+
+    private void map(Urgency urgency, Run run) {
+        TierLedger ledger = run.pages.getFirst().ledger();
+        beginLoading(run.pages);
+        submit(urgency, run.pages, DeviceJobs.map(run), failure -> {
+            if (failure != null) {
+                failLoading(run.pages, ledger, failure, false);
                 return;
             }
-
-            if (source != null) {
-                source.failedAsSource = true;
-            } else if (failure.reason() == Reason.DAMAGED) {
-                page.content.onScratch = page.content.onScratch.failedAt(page.content.onScratch.moved());
+            for (Page page : run.pages.reversed()) {
+                page.run = run;
+                residency.set(page, State.QUEUED);
+                proceed(urgency, page);
             }
-            if (page.unfilled) {
-                page.unfilled = false;
-                page.blank = true;
-                residency.set(page, State.PRESENT);
-            } else {
-                residency.drop(page, false);
-            }
-            listener.notLoaded(page, failure, exhausted(ledger, failure) || tryElsewhere);
         });
+    }
+
+    /** Fills one page from its home, or some from their other copies. */
+    private void load(Urgency urgency, List<Page> pages) {
+        Page first = pages.getFirst();
+        TierLedger ledger = first.ledger();
+        List<Page> sources =
+                pages.stream().map(Batch::source).filter(Objects::nonNull).toList();
+        sources.forEach(source -> source.pin(false));
+        // If the source is a device that turns out to be lost, another copy may do. This is decided now, because a
+        // second load from the same source may mark it as failed before this one ends.
+        boolean tryElsewhere = sources.stream().anyMatch(source -> !source.onHost() && !source.failedAsSource);
+        beginLoading(pages);
+        pages.forEach(_ -> placement.heat.tick(placement.capacity()));
+        boolean demand = urgency == DEMAND;
+        Job job = sources.isEmpty() ? jobs.fetch(first, demand) : DeviceJobs.copy(pages, sources, demand);
+        submit(urgency, pages, job, failure -> {
+            sources.forEach(source -> source.unpin(false));
+            if (failure == null) {
+                pages.forEach(page -> residency.set(page, State.PRESENT));
+                return;
+            }
+            sources.forEach(source -> source.failedAsSource = true);
+            if (sources.isEmpty() && failure.reason() == Reason.DAMAGED) {
+                first.content.onScratch = first.content.onScratch.failedAt(first.content.onScratch.moved());
+            }
+            failLoading(pages, ledger, failure, tryElsewhere);
+        });
+    }
+
+    private void beginLoading(List<Page> pages) {
+        for (Page page : pages) {
+            queue.remove(page);
+            residency.set(page, State.LOADING);
+        }
+    }
+
+    private void failLoading(List<Page> pages, TierLedger ledger, TierMemException failure, boolean tryElsewhere) {
+        pages.forEach(page -> residency.abort(page, false));
+        boolean mayRetry = exhausted(ledger, failure) || tryElsewhere;
+        pages.forEach(page -> listener.notLoaded(page, failure, mayRetry));
+    }
+
+    /** Puts a page that has waited for its frame, or for its run's handle, at the front, if it is still wanted. */
+    private void proceed(Urgency urgency, Page page) {
+        if (page.pinned() || (urgency == BACKGROUND && page.region.usable())) {
+            queue.addFirst(urgency, page);
+        } else {
+            residency.abort(page, true);
+        }
     }
 
     /** Runs, in the background, a departure that has been booked. */
@@ -214,25 +288,24 @@ final class Mover {
     }
 
     private void depart(Urgency urgency, Page page) {
-        submit(urgency, page, jobs.depart(page), failure -> {
-            Page nextOccupant = page.nextOccupant;
+        List<Page> pages = page.leavesWith();
+        submit(urgency, pages, jobs.depart(page), failure -> {
             TierLedger target = page.target;
-            if (failure != null) {
-                residency.stay(page);
-                placement.heat.reprieve(page);
-                if (target != null) {
-                    exhausted(target, failure);
-                }
-                if (nextOccupant != null) {
-                    listener.notLoaded(nextOccupant, failure, true);
-                }
-            } else if (residency.leave(page) != null && nextOccupant != null) {
-                if (nextOccupant.pinned() || (urgency == BACKGROUND && nextOccupant.region.usable())) {
-                    queue.addFirst(urgency, nextOccupant);
-                } else {
-                    residency.drop(nextOccupant, true);
-                }
+            List<Page> nextOccupants = pages.stream()
+                    .map(each -> each.nextOccupant)
+                    .filter(Objects::nonNull)
+                    .toList();
+            if (failure == null) {
+                pages.forEach(residency::leave);
+                nextOccupants.forEach(next -> proceed(urgency, next));
+                return;
             }
+            pages.forEach(residency::stay);
+            pages.forEach(placement.heat::reprieve);
+            if (target != null) {
+                exhausted(target, failure);
+            }
+            nextOccupants.forEach(next -> listener.notLoaded(next, failure, true));
         });
     }
 
@@ -241,7 +314,7 @@ final class Mover {
         int spare = residency.beginExchange(hot, cold);
         Job job = jobs.exchange(hot, cold, spare);
         Events.Span demotion = Events.migration(platform, cold.subject(), job.to(), job.from(), job.bytes(), false);
-        submit(BACKGROUND, hot, job, failure -> {
+        submit(BACKGROUND, List.of(hot), job, failure -> {
             Monitor.afterUnlock(() -> demotion.end(failure));
             residency.endExchange(hot, cold, spare, failure == null);
             if (cold.region.failure != null) {
@@ -256,7 +329,7 @@ final class Mover {
         residency.writes.spend(1);
         residency.set(page, State.CLEANING);
         int touched = placement.heat.lastTouch(page);
-        submit(BACKGROUND, page, jobs.write(page, () -> {}), failure -> {
+        submit(BACKGROUND, List.of(page), jobs.write(page, () -> {}), failure -> {
             residency.set(page, State.PRESENT);
             if (failure != null) {
                 placement.heat.reprieve(page);
@@ -286,10 +359,12 @@ final class Mover {
         return true;
     }
 
-    private void submit(Urgency urgency, Page page, Job job, Consumer<@Nullable TierMemException> then) {
+    private void submit(Urgency urgency, List<Page> pages, Job job, Consumer<@Nullable TierMemException> then) {
+        Page page = pages.getFirst();
         boolean demand = urgency == DEMAND;
         Events.Span migration = Events.migration(platform, page.subject(), job.from(), job.to(), job.bytes(), demand);
-        Executor threads = work -> platform.submit(job.from(), job.to(), demand, work);
+        long bytes = pages.size() * platform.pageSize();
+        Executor threads = work -> platform.submit(job.from(), job.to(), bytes, demand, work);
         queue.start(urgency, Transfer.blocking(threads, () -> runRecorded(page, job, migration), failure -> {
             job.ended().accept(failure == null);
             if (failure != null) {
@@ -300,7 +375,7 @@ final class Mover {
                 listener.broken(page, page.region.failure);
             }
             then.accept(failure);
-            listener.moved(page);
+            pages.forEach(listener::moved);
         }));
     }
 

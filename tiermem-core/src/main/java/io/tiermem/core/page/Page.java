@@ -2,6 +2,7 @@ package io.tiermem.core.page;
 
 import io.tiermem.core.budget.TierLedger;
 import io.tiermem.core.events.Events;
+import java.util.List;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
@@ -17,7 +18,9 @@ import org.jspecify.annotations.Nullable;
  *                                                                                          PRESENT
  * </pre>
  *
- * A failed load goes back to {@code ABSENT}, and a failed departure to {@code PRESENT}.
+ * A failed load goes back to {@code ABSENT}, or to {@code PRESENT} and blank if its frame is mapped by then. A failed
+ * departure goes back to {@code PRESENT}. On a device, a page is also {@code LOADING} while its {@link Run} is mapped, and
+ * then {@code QUEUED} again; and a blank page is {@code QUEUED} to be filled where it is.
  */
 public final class Page extends LeaseWord {
     /** Where a page stands. From {@code QUEUED} on it has a frame. */
@@ -56,8 +59,17 @@ public final class Page extends LeaseWord {
     int targetFrame;
     /** Whether its frame does not hold its bytes: another side has written, or an overwrite is not yet granted. */
     boolean blank;
-    /** Whether its load has mapped its frame on a device and not yet filled it. Only that job sets it. */
-    boolean unfilled;
+    /** Whether a load has put memory behind its address. The load's job sets it, without the lock. */
+    boolean mapped;
+    /** The pages that it is arriving with. */
+    @Nullable
+    Batch batch;
+    /** The run whose handle is behind it. */
+    @Nullable
+    Run run;
+    /** The run that a plan wants it to arrive in. */
+    @Nullable
+    Run plannedRun;
     /** Whether a copy from it has failed, so that other sources go first. */
     boolean failedAsSource;
     /** Whether it is in CXL although its region prefers DRAM. A closing lease reads this without the lock. */
@@ -94,6 +106,21 @@ public final class Page extends LeaseWord {
 
     boolean readable() {
         return state == State.PRESENT || state == State.CLEANING;
+    }
+
+    /** Returns whether it has memory on a device and no bytes, and can get them again without being mapped anew. */
+    boolean refillable() {
+        return !onHost() && blank && state == State.PRESENT && !pinned();
+    }
+
+    /** Returns the pages that must leave when it does, itself included. */
+    List<Page> leavesWith() {
+        return run == null ? List.of(this) : run.pages;
+    }
+
+    /** Returns whether it is the next page of the same region. */
+    public boolean follows(Page other) {
+        return region.equals(other.region) && index == other.index + 1;
     }
 
     public boolean onHost() {

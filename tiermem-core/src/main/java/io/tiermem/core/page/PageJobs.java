@@ -3,11 +3,13 @@ package io.tiermem.core.page;
 import io.tiermem.api.Tier;
 import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
+import io.tiermem.api.spi.DeviceSpace;
 import io.tiermem.api.spi.Drive;
 import io.tiermem.api.spi.FileSpace;
 import io.tiermem.api.spi.FrameStore;
 import io.tiermem.api.spi.Place;
 import io.tiermem.api.spi.Platform;
+import io.tiermem.api.spi.Store;
 import io.tiermem.core.page.Content.Home;
 import io.tiermem.core.page.Content.ScratchCopy;
 import java.lang.foreign.MemorySegment;
@@ -30,6 +32,17 @@ final class PageJobs {
         /** Returns a job that only changes mappings, or zeroes a frame of the target. */
         static Job copyingNothing(@Nullable Place to, Runnable work) {
             return new Job(null, to, 0, work, _ -> {});
+        }
+
+        /** Returns a job that copies to the tier of a page. */
+        static Job loading(Page page, Place from, long bytes, Runnable work) {
+            Store to = page.ledger().store;
+            return new Job(
+                    from,
+                    to,
+                    bytes,
+                    work,
+                    ifSucceeded(() -> page.region.account.traffic.countTransfer(from.tier(), to.tier(), bytes)));
         }
     }
 
@@ -58,59 +71,54 @@ final class PageJobs {
         this.scratch = scratch;
     }
 
-    /** How to read a page from its home. */
-    record Reader(Place from, long bytes, Consumer<MemorySegment> fill) {}
+    /** How to read a page from its home, into a frame of the host or onto a device. */
+    record Reader(Place from, long bytes, Consumer<MemorySegment> toHost, Consumer<DeviceSpace> toDevice) {}
 
     /**
-     * Fills a page's frame, from another copy or else from its home, and installs it. A reused frame is always
-     * overwritten whole, so no old byte shows, except in a slice cache, which shows only what it has read.
+     * Fills a page's frame from its home, and installs it. A reused frame is always overwritten whole, so no old byte
+     * shows, except in a slice cache, which shows only what it has read.
      */
-    Job load(Page page, @Nullable Page source, boolean demand) {
+    Job fetch(Page page, boolean demand) {
+        Reader reader = home(page, demand);
         if (!page.onHost()) {
-            return source != null ? DeviceJobs.copy(page, source, demand) : DeviceJobs.fetch(page, home(page), demand);
+            return DeviceJobs.fetch(page, reader, demand);
         }
         FrameStore store = page.ledger().frames();
         int frame = page.frame;
-        Reader reader = source == null
-                ? home(page)
-                : new Reader(
-                        source.ledger().store,
-                        platform.pageSize(),
-                        _ -> page.region.onDevice(source.side).download(page.index, store, frame, demand));
         Runnable work = () -> {
             MemorySegment memory = memoryOf(store, frame);
             if (reader != null) {
-                reader.fill.accept(memory);
+                reader.toHost.accept(memory);
             } else if (!page.region.discardable()) {
                 memory.fill((byte) 0);
             }
             page.region.space.install(page.index, store, frame);
         };
-        return reader == null
-                ? Job.copyingNothing(store, work)
-                : new Job(
-                        reader.from,
-                        store,
-                        reader.bytes,
-                        work,
-                        ifSucceeded(() -> page.region.account.traffic.countTransfer(
-                                reader.from.tier(), store.tier(), reader.bytes)));
+        return reader == null ? Job.copyingNothing(store, work) : Job.loading(page, reader.from, reader.bytes, work);
     }
 
     /** Returns null if the page needs only zeros. */
-    private @Nullable Reader home(Page page) {
+    private @Nullable Reader home(Page page, boolean demand) {
         if (page.blank || page.content.home == Home.ZEROS) {
             return null;
         } else if (page.region.space instanceof FileSpace file) {
             long bytes = Math.min(platform.pageSize(), file.byteSize() - page.index * platform.pageSize());
-            return new Reader(file, bytes, frame -> file.read(page.index, frame));
+            return new Reader(file, bytes, frame -> file.read(page.index, frame), space -> {
+                if (bytes < platform.pageSize()) {
+                    space.zero(page.index, demand);
+                }
+                space.read(page.offset(), file, page.offset(), bytes, demand);
+            });
         }
         ScratchCopy copy = page.content.onScratch;
         return new Reader(
-                scratch.drive(Scratch.slot(page, copy)), platform.pageSize(), frame -> scratch.read(page, copy, frame));
+                scratch.drive(Scratch.slot(page, copy)),
+                platform.pageSize(),
+                frame -> scratch.read(page, copy, frame),
+                space -> scratch.read(page, copy, space, demand));
     }
 
-    private static MemorySegment memoryOf(FrameStore store, int frame) {
+    static MemorySegment memoryOf(FrameStore store, int frame) {
         return needingMemory(() -> store.frame(frame));
     }
 

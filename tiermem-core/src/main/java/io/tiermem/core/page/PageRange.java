@@ -1,10 +1,12 @@
 package io.tiermem.core.page;
 
 import io.tiermem.api.Range;
+import io.tiermem.api.spi.DeviceSpace.Piece;
 import io.tiermem.api.spi.Store;
 import io.tiermem.core.policy.Heat;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
@@ -105,6 +107,23 @@ public class PageRange implements Range {
     /** Returns the tier that holds its first page, which must be pinned on the host. */
     public final Store hostStore() {
         return Objects.requireNonNull(region.table(Page.HOST).find(firstPage)).ledger().store;
+    }
+
+    /** Returns its bytes, which must be pinned on the host, as the pieces of a copy to or from an offset on a device. */
+    public final List<Piece> pieces(long deviceOffset) {
+        List<Piece> pieces = new ArrayList<>();
+        for (long index = firstPage; index < endPage; index++) {
+            Page page = Objects.requireNonNull(region.table(Page.HOST).find(index));
+            long from = Math.max(offset, page.offset());
+            long to = Math.min(offset + byteSize, (index + 1) << region.pageShift);
+            pieces.add(new Piece(
+                    deviceOffset + from - offset, page.ledger().frames(), page.frame, from - page.offset(), to - from));
+        }
+        return pieces;
+    }
+
+    final boolean covers(Page page) {
+        return region.equals(page.region) && firstPage <= page.index && page.index < endPage;
     }
 
     /** Returns one of its region's pages on a side. Needs the lock. */

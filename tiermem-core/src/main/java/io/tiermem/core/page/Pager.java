@@ -104,12 +104,12 @@ public final class Pager {
         return page.state == Page.State.LEAVING || (page.blank && mover.discard(page));
     }
 
-    /** Returns whether a page is absent, and no other side is writing it. */
+    /** Returns whether a page lacks its bytes, and no other side is writing it. */
     public boolean canPrefetch(Page page) {
-        return page.absent() && Coherence.tryJoin(page, false);
+        return Mover.canPrefetch(page);
     }
 
-    /** Starts to bring in such a page in the background, or returns false if there is no slot or frame for it now. */
+    /** Starts to bring in such a page, with its planned run, or returns false if there is no slot or frame now. */
     public boolean prefetch(Page page) {
         return mover.prefetch(page);
     }

@@ -6,7 +6,9 @@ import io.tiermem.core.page.Account.Share;
 import io.tiermem.core.page.Page.State;
 import io.tiermem.core.policy.Heat;
 import io.tiermem.core.policy.Shelf;
+import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.Deque;
 import java.util.List;
 import java.util.function.Function;
 import java.util.function.Predicate;
@@ -72,31 +74,44 @@ public final class Placement {
     /**
      * Finds a frame for each of some absent pages, or for none of them.
      *
-     * @return the pages to move first: for each, itself if a frame was free, or else its victim; null if they do not
-     *     fit
+     * @return the pages to move first: for each, itself if a frame was free, or else its victim, of which one stands
+     *     for a whole run; null if they do not fit
      */
     @Nullable
     List<Page> reserve(List<Page> pages, Function<Page, Access> access, List<Shelf> from) {
         List<Page> first = new ArrayList<>();
         List<Shelf> left = new ArrayList<>(from);
+        Deque<Page> leaving = new ArrayDeque<>(); // The pages of an evicted run whose frames are still to be had.
         for (Page page : pages) {
-            Page next = reserve(page, from, left);
-            if (next == null) {
-                first.reversed().forEach(this::undo);
-                return null;
+            if (!leaving.isEmpty() && mayInherit(page, leaving.element())) {
+                residency.handOver(leaving.remove(), page);
+            } else {
+                Page next = reserve(page, from, left);
+                if (next == null) {
+                    first.reversed().forEach(this::undo);
+                    return null;
+                }
+                first.add(next);
+                if (next.run != null) {
+                    next.run.pages.stream().filter(mate -> !mate.equals(next)).forEach(leaving::add);
+                }
             }
             page.blank = access.apply(page) == Access.OVERWRITE;
-            first.add(next);
         }
         return first;
+    }
+
+    private boolean mayInherit(Page page, Page leaving) {
+        Share own = page.region.account.share(leaving.ledger());
+        return (own.equals(leaving.share()) || own.hasRoom()) && (!page.region.lifelong || mayPinForLife(own));
     }
 
     /** Takes back a reservation whose work has not begun. */
     void undo(Page first) {
         if (first.state == State.QUEUED) {
-            residency.drop(first, true);
+            residency.abort(first, true);
         } else {
-            residency.recall(first);
+            first.leavesWith().forEach(residency::recall);
         }
     }
 
@@ -162,17 +177,34 @@ public final class Placement {
         return share.equals(own) || (own.hasRoom() && share.settled() > share.guaranteed());
     }
 
-    /** Chooses a victim among some shares and starts its departure. */
+    /** Chooses a victim among some shares and starts its departure, with the rest of its run. */
     @Nullable
     Page evict(List<Shelf> from, Predicate<Share> among, @Nullable Page nextOccupant) {
-        Page victim = choose(from, among, this::canLeave);
-        if (victim != null) {
-            pressed = nextOccupant != null && victim.region.writable() && !victim.region.discardable()
-                    ? victim.share()
-                    : pressed;
-            residency.depart(victim, nextOccupant, refuge(victim));
+        for (Page victim; (victim = choose(from, among, this::suitsAsVictim)) != null; ) {
+            if (victim.run == null) {
+                pressed = nextOccupant != null && victim.region.writable() && !victim.region.discardable()
+                        ? victim.share()
+                        : pressed;
+                residency.depart(victim, nextOccupant, refuge(victim));
+                return victim;
+            } else if (evict(victim.run)) {
+                if (nextOccupant != null) {
+                    residency.handOver(victim, nextOccupant);
+                }
+                return victim;
+            }
         }
-        return victim;
+        return null;
+    }
+
+    /** Starts the departure of a run that can leave, or returns false if a lease has just pinned a page of it. */
+    boolean evict(Run run) {
+        if (!run.pages.stream().allMatch(Page::tryShut)) {
+            run.pages.forEach(residency::refreshGatesAndShelf);
+            return false;
+        }
+        run.pages.forEach(page -> residency.depart(page, null, null));
+        return true;
     }
 
     /** Returns the least wanted suitable page of some shares, with its gates shut. */
@@ -203,8 +235,8 @@ public final class Placement {
         return best;
     }
 
-    private boolean canLeave(Page page) {
-        return canGoHome(page) || refuge(page) != null;
+    private boolean suitsAsVictim(Page page) {
+        return page.run != null ? page.run.followsVictim(page, heat) : canGoHome(page) || refuge(page) != null;
     }
 
     boolean canGoHome(Page page) {

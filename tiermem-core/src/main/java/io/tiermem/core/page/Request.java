@@ -86,6 +86,11 @@ public final class Request {
         return access.containsKey(page);
     }
 
+    /** Returns whether it wants a page and all that would leave with it. */
+    boolean wantsAllWith(Page page) {
+        return page.leavesWith().stream().allMatch(this::wants);
+    }
+
     Access access(Page page) {
         return Objects.requireNonNull(access.get(page));
     }

@@ -67,6 +67,31 @@ public final class Residency {
         set(page, State.LEAVING);
     }
 
+    /** Promises the frame of a page that is leaving with no next occupant. */
+    void handOver(Page page, Page nextOccupant) {
+        bookDeparture(page, -1);
+        page.nextOccupant = nextOccupant;
+        bookDeparture(page, 1);
+        set(nextOccupant, State.WAITING);
+    }
+
+    /** Queues a {@linkplain Page#refillable refillable} page for its bytes. */
+    void refill(Page page) {
+        page.blank = false;
+        page.failedAsSource = false;
+        set(page, State.QUEUED);
+    }
+
+    /** Ends an arrival that failed or was called off. A frame that is mapped stays, without bytes. */
+    void abort(Page page, boolean keepMemory) {
+        if (page.mapped) {
+            page.blank = true;
+            set(page, State.PRESENT);
+        } else {
+            drop(page, keepMemory);
+        }
+    }
+
     private static void bookDeparture(Page page, int sign) {
         if (page.nextOccupant != null && page.nextOccupant.region.pinnedForLife()) {
             page.nextOccupant.region.account.share(page.ledger()).forLife += sign;
@@ -108,9 +133,8 @@ public final class Residency {
         set(page, State.PRESENT);
     }
 
-    /** Ends a departure that succeeded, and returns the next occupant, which now has the frame. */
-    @Nullable
-    Page leave(Page page) {
+    /** Ends a departure that succeeded, and gives the frame to the next occupant. */
+    void leave(Page page) {
         TierLedger from = page.ledger();
         TierLedger target = page.target;
         Page nextOccupant = page.nextOccupant;
@@ -131,7 +155,6 @@ public final class Residency {
         } else {
             page.region.evicted(page.index);
         }
-        return nextOccupant;
     }
 
     /** Starts an exchange of frames between a page in CXL and one in DRAM, and returns the spare frame that it uses. */
@@ -240,6 +263,8 @@ public final class Residency {
         page.share().add(-1);
         page.share().forLife -= page.region.pinnedForLife() ? 1 : 0;
         page.ledger = null;
+        page.mapped = false;
+        page.run = null;
         page.failedAsSource = false;
         page.blank = false;
     }
@@ -248,6 +273,9 @@ public final class Residency {
         boolean wasInstalled = page.installed();
         page.region.moving += moving(state) - moving(page.state);
         page.state = state;
+        if (moving(state) == 0) {
+            page.batch = null;
+        }
         if (page.installed() != wasInstalled) {
             mappings.book(page, !wasInstalled);
         }

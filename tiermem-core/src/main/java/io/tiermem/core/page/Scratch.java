@@ -4,6 +4,7 @@ import io.tiermem.api.Sizes;
 import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
 import io.tiermem.api.spi.Checksums;
+import io.tiermem.api.spi.DeviceSpace;
 import io.tiermem.api.spi.Drive;
 import io.tiermem.core.budget.Extents;
 import io.tiermem.core.page.Content.ScratchCopy;
@@ -234,7 +235,17 @@ public final class Scratch {
     void read(Page page, ScratchCopy copy, MemorySegment frame) {
         Slot slot = slot(page, copy);
         drive(slot).read(slot.number(), frame);
-        if (Checksums.of(frame) != copy.checksum()) {
+        verify(page, copy, Checksums.of(frame));
+    }
+
+    void read(Page page, ScratchCopy copy, DeviceSpace space, boolean demand) {
+        Slot slot = slot(page, copy);
+        verify(page, copy, space.read(page.index, drive(slot), slot.number(), demand));
+    }
+
+    private void verify(Page page, ScratchCopy copy, int checksum) {
+        if (checksum != copy.checksum()) {
+            Slot slot = slot(page, copy);
             throw new TierMemException(
                     Reason.DAMAGED,
                     "The page at offset " + slot.number() * pageSize + " of "

@@ -48,7 +48,7 @@ public final class SpareFrames {
     /** Makes the resident pages of a range the next to go. */
     public void offer(PageRange pages) {
         for (long index = pages.firstPage; index < pages.endPage; index++) {
-            Page page = pages.region.table(Page.HOST).find(index);
+            Page page = pages.region.table(placement.side()).find(index);
             if (page != null && page.shelf() != null) {
                 placement.residency.cool(page);
             }

@@ -29,12 +29,17 @@ public record LoopLayout(BitSet streamed, int window) {
      * @param steps for each step, the distinct numbers of its pages, which run from 0 to {@code pages - 1}
      */
     public static LoopLayout of(int[][] steps, int pages, int frames) {
+        return of(steps, pages, frames, 1);
+    }
+
+    /** Lays out a loop in which each page and each frame stands for this many. */
+    public static LoopLayout of(int[][] steps, int pages, int frames, int scale) {
         if (pages <= frames) {
             return new LoopLayout(new BitSet(), 0);
         }
         var chooser = new Chooser(steps, pages);
         // The smallest window that works, from the one aimed at up to all the frames.
-        int low = Math.clamp((long) ((pages - frames) * WINDOW_SHARE), MIN_WINDOW, MAX_WINDOW);
+        int low = Math.clamp((long) ((pages - frames) * WINDOW_SHARE), MIN_WINDOW, Math.max(MIN_WINDOW, MAX_WINDOW / scale));
         int high = frames;
         LoopLayout best = null;
         for (int window = low; low < high; window = (low + high) >>> 1) {
@@ -59,7 +64,8 @@ public record LoopLayout(BitSet streamed, int window) {
         return new LoopLayout(new Chooser(steps, pages).choose(pages - frames, Integer.MAX_VALUE), 0);
     }
 
-    private static int[][] users(int[][] steps, int pages) {
+    /** Returns, for each page, the steps that use it. */
+    public static int[][] users(int[][] steps, int pages) {
         int[] counts = new int[pages];
         Arrays.stream(steps).flatMapToInt(Arrays::stream).forEach(page -> counts[page]++);
         int[][] users = new int[pages][];

@@ -5,6 +5,7 @@ import io.tiermem.core.page.Account;
 import io.tiermem.core.page.Page;
 import io.tiermem.core.page.Pager;
 import io.tiermem.core.page.Residency;
+import io.tiermem.core.page.Run;
 import io.tiermem.core.policy.LoopLayout;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
@@ -27,7 +28,7 @@ public final class Loop {
     final Account account;
     private final Residency residency;
     /** Whether it only keeps pages and streams none, as the host does for a device's plan. */
-    private final boolean keepOnly;
+    final boolean keepOnly;
 
     private final List<Map<Page, Access>> stepPages;
 
@@ -40,6 +41,7 @@ public final class Loop {
     private final AtomicInteger openLeases = new AtomicInteger();
 
     private BitSet kept = new BitSet();
+    private List<Run> runs = List.of();
     private int window;
     private int frames;
 
@@ -82,6 +84,11 @@ public final class Loop {
         return pages.size();
     }
 
+    /** Returns how many frames it has been given. Needs the lock. */
+    public int frames() {
+        return frames;
+    }
+
     int steps() {
         return steps.length;
     }
@@ -91,7 +98,7 @@ public final class Loop {
     }
 
     /** Lays the loop out for a number of frames, and returns whether that changed it. With none, it stops. */
-    boolean resize(int newFrames) {
+    boolean resize(int newFrames, int mostInRun) {
         // A change that the window can absorb is not worth a new layout.
         if (newFrames == frames
                 || (newFrames > 0 && newFrames < pages.size() && Math.abs(newFrames - frames) <= window / 16)) {
@@ -100,10 +107,15 @@ public final class Loop {
         frames = newFrames;
         var nowKept = new BitSet();
         window = 0;
+        runs.forEach(Run::unplan);
+        runs = List.of();
         if (frames > 0) {
-            LoopLayout layout = keepOnly
-                    ? LoopLayout.withoutWindow(steps, pages.size(), frames)
-                    : LoopLayout.of(steps, pages.size(), frames);
+            RunLayout planned = keepOnly
+                    ? new RunLayout(List.of(), LoopLayout.withoutWindow(steps, pages.size(), frames))
+                    : RunLayout.of(pages, steps, frames, mostInRun);
+            runs = planned.runs();
+            runs.forEach(Run::plan);
+            LoopLayout layout = planned.inPages();
             nowKept.set(0, pages.size());
             nowKept.andNot(layout.streamed());
             window = layout.window();

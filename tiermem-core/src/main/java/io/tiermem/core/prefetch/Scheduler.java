@@ -9,6 +9,7 @@ import io.tiermem.core.page.PageRange;
 import io.tiermem.core.page.Pager;
 import io.tiermem.core.page.Placement;
 import io.tiermem.core.page.Residency;
+import io.tiermem.core.page.Run;
 import io.tiermem.core.policy.FairShares;
 import io.tiermem.core.sync.Monitor;
 import java.util.ArrayList;
@@ -69,10 +70,19 @@ public final class Scheduler {
 
     /** Adds a plan. It starts to prefetch at once if that takes frames from no other. */
     public Loop add(Account account, List<List<PageRange>> steps) {
+        return add(account, steps, false);
+    }
+
+    /** Adds a plan that keeps as many pages as it has frames for, from the end of each step, and streams none. */
+    public Loop keep(Account account, List<List<PageRange>> steps) {
+        return add(account, steps, true);
+    }
+
+    private Loop add(Account account, List<List<PageRange>> steps, boolean keepOnly) {
         monitor.assertHeld();
         List<Map<Page, Access>> pages =
                 steps.stream().map(step -> PageRange.pages(pager.side, step)).toList();
-        var loop = new Loop(account, residency, pages, false);
+        var loop = new Loop(account, residency, pages, keepOnly);
         add(loop);
         return loop;
     }
@@ -98,7 +108,7 @@ public final class Scheduler {
      * A plan on a device has a second loop on the host. The pages that it cannot keep come straight from their home.
      */
     private void resize(Loop loop, int frames) {
-        if (!loop.resize(frames) || host == null) {
+        if (!loop.resize(frames, Run.mostPages(loop.account, placement)) || host == null || loop.keepOnly) {
             return;
         }
         if (loop.backing != null) {

@@ -5,6 +5,7 @@ import java.util.Collection;
 import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executor;
 import java.util.concurrent.Future;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.jspecify.annotations.Nullable;
@@ -25,10 +26,17 @@ public final class TransferQueue<T> {
 
     private final Monitor monitor;
     private final int slots;
+    private final Executor finish;
     private final Lane<T> demand = new Lane<>();
     private final Lane<T> background = new Lane<>();
 
     public TransferQueue(Monitor monitor, int slots) {
+        this(monitor, slots, Runnable::run);
+    }
+
+    /** Makes a queue whose transfers report their outcomes through {@code finish}, as jobs that map memory must. */
+    public TransferQueue(Monitor monitor, int slots, Executor finish) {
+        this.finish = finish;
         this.monitor = monitor;
         this.slots = slots;
     }
@@ -123,11 +131,12 @@ public final class TransferQueue<T> {
         try {
             outcome = Objects.requireNonNull(transfer.work().get());
         } catch (RuntimeException | Error e) {
-            end(urgency, transfer, null, e);
+            finish.execute(() -> end(urgency, transfer, null, e));
             return;
         }
         if (outcome.state() == Future.State.SUCCESS) {
-            end(urgency, transfer, outcome.resultNow(), null); // A callback would hide what the ending throws.
+            // A callback of the future would hide what the ending throws.
+            finish.execute(() -> end(urgency, transfer, outcome.resultNow(), null));
         } else {
             var _ = outcome.whenComplete((result, thrown) -> end(urgency, transfer, result, thrown));
         }
