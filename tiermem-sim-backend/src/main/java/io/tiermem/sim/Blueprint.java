@@ -26,7 +26,10 @@ final class Blueprint implements EmulatedMachine.Builder, PageSizeSetting {
     Profile nvme = Profile.NVME_GEN5;
     long mapNanos = 38_000;
     long unmapNanos = 26_000;
-    boolean serialMapping;
+    long createNanos = 193_000;
+    long releaseNanos = 23_000;
+    long copyCallNanos = 5_000;
+    boolean directStorage;
     boolean realTime;
     boolean countOnly;
     long seed;
@@ -93,7 +96,25 @@ final class Blueprint implements EmulatedMachine.Builder, PageSizeSetting {
 
     @Override
     public EmulatedMachine.Builder serialMapping() {
-        serialMapping = true;
+        return this;
+    }
+
+    @Override
+    public EmulatedMachine.Builder allocation(Duration create, Duration release) {
+        createNanos = Checks.nanos(create, "Creating a handle");
+        releaseNanos = Checks.nanos(release, "Releasing a handle");
+        return this;
+    }
+
+    @Override
+    public EmulatedMachine.Builder copyCall(Duration time) {
+        copyCallNanos = Checks.nanos(time, "A call to copy");
+        return this;
+    }
+
+    @Override
+    public EmulatedMachine.Builder directStorage() {
+        directStorage = true;
         return this;
     }
 

@@ -68,6 +68,11 @@ final class EmulatedDevice implements DeviceStore, Endpoint {
     }
 
     @Override
+    public boolean readsDrivesDirectly() {
+        return gpu.directStorage;
+    }
+
+    @Override
     public DeviceSpace reserve(long byteSize, Pins pins) {
         gpu.requirePresent();
         var space = new EmulatedDeviceSpace(machine, this, byteSize, pins);
@@ -106,10 +111,40 @@ final class EmulatedDevice implements DeviceStore, Endpoint {
             throw new TierMemException(
                     Reason.NO_CAPACITY, "Emulated GPU " + gpu.ordinal + " is out of memory; lower the HBM budgets");
         }
+        chargeMapping(gpu.costs.create());
     }
 
     private void free(int pages) {
         gpu.freeFrames.addAndGet(pages);
+        chargeMapping(gpu.costs.release());
+    }
+
+    void chargeMapping(long nanos) {
+        machine.fabric.charge(gpu, bill -> bill.mappingNanos += nanos);
+    }
+
+    void chargeCopies(long calls, long bytesIn, long bytesOut) {
+        machine.fabric.charge(gpu, bill -> {
+            bill.copyCalls += calls;
+            bill.bytesIn += bytesIn;
+            bill.bytesOut += bytesOut;
+        });
+    }
+
+    /**
+     * Charges for a read from a drive, and returns whether it went directly. As the CUDA adapter does, it takes up a read
+     * that stopped short, and goes through the pinned ring, a page at a time, once a read has been refused.
+     */
+    boolean chargeRead(Endpoint drive, long bytes) {
+        if (gpu.directStorage && machine.faults.strike(Kind.REFUSED_READ, drive) != null) {
+            gpu.directStorage = false;
+        }
+        boolean direct = gpu.directStorage;
+        chargeCopies(direct ? 1 : Math.ceilDiv(bytes, machine.pageSize), bytes, 0);
+        if (direct && machine.faults.strike(Kind.SHORT_READ, drive) != null) {
+            machine.fabric.charge(gpu, bill -> bill.driveNanos += drive.part().read().latencyNanos());
+        }
+        return direct;
     }
 
     synchronized void attachRun(int pages) {

@@ -16,6 +16,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.TreeMap;
 import java.util.function.Consumer;
+import java.util.stream.IntStream;
 
 /** A region on an emulated GPU. Its addresses are numbers that only a kernel can follow. A failed copy leaves junk. */
 final class EmulatedDeviceSpace implements DeviceSpace {
@@ -67,6 +68,7 @@ final class EmulatedDeviceSpace implements DeviceSpace {
         }
         device.operate("a mapping", () -> {});
         attach.run();
+        device.chargeMapping(device.gpu().costs.map());
         bytes.slice(firstPage * machine.pageSize, pages * machine.pageSize).fill(JUNK);
     }
 
@@ -97,7 +99,7 @@ final class EmulatedDeviceSpace implements DeviceSpace {
         if (!device.gpu().lost()) {
             machine.faults.mayFail(device, "an unmapping", () -> {});
         }
-        device.gpu().unmapped();
+        device.chargeMapping(device.gpu().costs.unmap());
     }
 
     private boolean hasMemory(long page) {
@@ -142,22 +144,27 @@ final class EmulatedDeviceSpace implements DeviceSpace {
 
     @Override
     public void upload(long page, FrameStore store, int frame, boolean demand) {
-        copyTo(installed(page)).copyFrom(store.frame(frame));
+        upload(wholePage(page, store, frame), demand);
     }
 
     @Override
     public void upload(long page, Consumer<MemorySegment> fill, boolean demand) {
+        device.chargeCopies(1, machine.pageSize, 0);
         fill.accept(copyTo(installed(page)));
     }
 
     @Override
     public void download(long page, FrameStore store, int frame, boolean demand) {
-        MemorySegment source = installed(page);
-        copyTo(store.frame(frame)).copyFrom(source);
+        download(wholePage(page, store, frame), demand);
+    }
+
+    private List<Piece> wholePage(long page, FrameStore store, int frame) {
+        return List.of(new Piece(page * machine.pageSize, store, frame, 0, machine.pageSize));
     }
 
     @Override
     public void upload(List<Piece> pieces, boolean demand) {
+        device.chargeCopies(calls(pieces), bytes(pieces), 0);
         for (Piece piece : pieces) {
             copyTo(installed(piece.offset(), piece.byteSize())).copyFrom(onHost(piece));
         }
@@ -165,10 +172,29 @@ final class EmulatedDeviceSpace implements DeviceSpace {
 
     @Override
     public void download(List<Piece> pieces, boolean demand) {
+        device.chargeCopies(calls(pieces), 0, bytes(pieces));
         for (Piece piece : pieces) {
             MemorySegment source = installed(piece.offset(), piece.byteSize());
             copyTo(onHost(piece)).copyFrom(source);
         }
+    }
+
+    private static long bytes(List<Piece> pieces) {
+        return pieces.stream().mapToLong(Piece::byteSize).sum();
+    }
+
+    /** Counts the pieces that do not continue the one before, on the device and on the host. */
+    private long calls(List<Piece> pieces) {
+        return IntStream.range(0, pieces.size())
+                .filter(i -> i == 0 || !continues(pieces.get(i - 1), pieces.get(i)))
+                .count();
+    }
+
+    private boolean continues(Piece before, Piece next) {
+        long hostDistance = (next.frame() - before.frame()) * machine.pageSize + next.frameOffset() - before.frameOffset();
+        return next.store().equals(before.store())
+                && hostDistance == before.byteSize()
+                && next.offset() - before.offset() == before.byteSize();
     }
 
     private MemorySegment onHost(Piece piece) {
@@ -179,13 +205,18 @@ final class EmulatedDeviceSpace implements DeviceSpace {
 
     @Override
     public void read(long offset, FileSpace file, long fileOffset, long byteSize, boolean demand) {
-        ((EmulatedFile) file).readExactly(fileOffset, byteSize, copyTo(installed(offset, byteSize)));
+        var source = (EmulatedFile) file;
+        var _ = device.chargeRead(source, byteSize);
+        source.readExactly(fileOffset, byteSize, copyTo(installed(offset, byteSize)));
     }
 
     @Override
     public int read(long page, Drive drive, long slot, boolean demand) {
         MemorySegment target = copyTo(installed(page));
         drive.read(slot, target);
+        if (device.chargeRead((Endpoint) drive, machine.pageSize)) {
+            device.chargeCopies(1, 0, machine.pageSize); // The host must see the bytes to take their checksum.
+        }
         return Checksums.of(target);
     }
 

@@ -94,13 +94,29 @@ public interface EmulatedMachine extends Backend {
         Builder nvme(Profile drive);
 
         /**
-         * Sets what it costs to map a page on a GPU, and to unmap one. The defaults are 38 and 26 µs, the means that the
-         * kvcached project's {@code benchmarks/bench_vmm} gives for 2 MiB on an A100.
+         * Sets what it costs to map a handle of a GPU's memory, of any size, and to unmap one. These calls overlap neither
+         * one another nor that GPU's copies. The defaults are 38 and 26 µs, the means that the kvcached project's {@code
+         * benchmarks/bench_vmm} gives for 2 MiB on an A100.
          */
         Builder mapping(Duration map, Duration unmap);
 
-        /** Has each GPU map one page at a time. By default the calls of several threads are assumed to overlap. */
+        /** Changes nothing, since each GPU always makes its {@linkplain #mapping mapping calls} one at a time. */
         Builder serialMapping();
+
+        /**
+         * Sets what it costs to create a handle and to release one, which are charged like {@linkplain #mapping mapping
+         * calls}. The defaults are 193 µs, from the same source, and an assumed 23 µs.
+         */
+        Builder allocation(Duration create, Duration release);
+
+        /**
+         * Sets how long a GPU's driver is busy with each call to copy, which limits the rate of small copies. Bytes move
+         * meanwhile. The default of 5 µs is assumed.
+         */
+        Builder copyCall(Duration time);
+
+        /** Lets drives reach each GPU's memory directly, as GPUDirect Storage does. By default reads stop in DRAM. */
+        Builder directStorage();
 
         /** Paces the machine by the wall clock, on threads of its own, for engines with several threads. */
         Builder realTime();

@@ -114,7 +114,12 @@ final class EmulatedPlatform implements Platform {
 
     @Override
     public void submit(@Nullable Place from, @Nullable Place to, long bytes, boolean demand, Runnable job) {
-        machine.fabric.transfer((Endpoint) from, (Endpoint) to, bytes, demand, () -> clock.execute(job));
+        machine.fabric.submit((Endpoint) from, (Endpoint) to, bytes, demand, job);
+    }
+
+    @Override
+    public void finish(Runnable report) {
+        machine.fabric.finish(report);
     }
 
     @Override

@@ -4,6 +4,7 @@ import io.tiermem.api.Tier;
 import io.tiermem.sim.Part.Hop;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -17,6 +18,8 @@ final class Fabric {
     private final Clock clock;
     private final Part dram;
     private final Injector faults;
+    /** The bill of the job that this thread is running. */
+    private final ThreadLocal<@Nullable Bill> running = new ThreadLocal<>();
 
     Fabric(Clock clock, Part dram, Injector faults) {
         this.clock = clock;
@@ -24,10 +27,56 @@ final class Fabric {
         this.faults = faults;
     }
 
+    /** Runs a job when its bytes have been carried, and then charges for its calls to a GPU's driver. */
+    void submit(@Nullable Endpoint from, @Nullable Endpoint to, long bytes, boolean demand, Runnable job) {
+        var bill = new Bill(clock, demand);
+        if (from != null && to != null) {
+            bill.announce(from.gpu(), to.gpu(), bytes);
+        }
+        transfer(from, to, bytes, demand, () -> clock.execute(() -> run(job, bill)));
+    }
+
+    private void run(Runnable job, Bill bill) {
+        Bill outer = running.get(); // A job that waits on a virtual clock runs other jobs meanwhile.
+        running.set(bill);
+        try {
+            job.run();
+        } finally {
+            running.set(outer);
+            bill.settle(() -> {});
+        }
+    }
+
+    /** Runs an action once the calls that this thread's job has made so far have taken their time. */
+    void finish(Runnable report) {
+        Bill bill = running.get();
+        if (bill == null) {
+            report.run();
+        } else {
+            bill.settle(report);
+        }
+    }
+
+    /** Adds to the bill of this thread's job. A call outside a job holds up the GPU's copies, but not its caller. */
+    void charge(Gpu gpu, Consumer<Bill.Entry> call) {
+        Bill ofJob = running.get();
+        Bill bill = ofJob == null ? new Bill(clock, false) : ofJob;
+        call.accept(bill.of(gpu));
+        if (ofJob == null) {
+            bill.settle(() -> {});
+        }
+    }
+
     void transfer(@Nullable Endpoint from, @Nullable Endpoint to, long bytes, boolean demand, Runnable done) {
-        Runnable move = route(from, to, bytes, demand, done);
-        Gpu target = to == null ? null : to.gpu();
-        Runnable start = target == null ? move : () -> target.map(demand, move);
+        Gpu caller = from == null || to == null ? null : to.gpu() != null ? to.gpu() : from.gpu();
+        var ended = new Join(caller == null ? 1 : 2, done);
+        Runnable move = route(from, to, bytes, demand, ended);
+        Runnable start = () -> {
+            if (caller != null) {
+                caller.copyCalls.carry((double) caller.costs.copyCall(), demand, ended);
+            }
+            move.run();
+        };
         clock.after(JOB_NANOS, () -> faults.disturb(from, () -> faults.disturb(to, start)));
     }
 
@@ -54,7 +103,8 @@ final class Fabric {
             if (target != null) {
                 in.add(target.hostLink.write());
             }
-            if (!onHost(from) && !onHost(to)) {
+            boolean direct = from.tier() == Tier.NVME && target != null && target.directStorage;
+            if (!onHost(from) && !onHost(to) && !direct) {
                 out.add(dram.write());
                 in.add(dram.read());
                 return () -> stage(out, bytes, demand, () -> stage(in, bytes, demand, done));
@@ -73,15 +123,10 @@ final class Fabric {
         for (Hop hop : hops) {
             latency += hop.latencyNanos();
         }
-        int[] left = {hops.size()};
-        Runnable carried = () -> {
-            if (--left[0] == 0) {
-                done.run();
-            }
-        };
+        var carried = new Join(hops.size(), done);
         clock.at(clock.eventTime + latency, () -> {
             for (Hop hop : hops) {
-                hop.link().carry(bytes * 1e9 / hop.bytesPerSecond(), demand, carried);
+                hop.link().carry(hop.nanosFor(bytes), demand, carried);
             }
         });
     }

@@ -31,6 +31,16 @@ public interface Fault {
         return FaultSpec.of(Kind.TORN_WRITE, Tier.NVME);
     }
 
+    /** A {@linkplain EmulatedMachine.Builder#directStorage direct read} stops short, and its rest waits for the drive again. */
+    static Fault shortRead() {
+        return FaultSpec.of(Kind.SHORT_READ, Tier.NVME);
+    }
+
+    /** A {@linkplain EmulatedMachine.Builder#directStorage direct read} is refused, so that GPU's reads stop in DRAM from then on. */
+    static Fault refusedRead() {
+        return FaultSpec.of(Kind.REFUSED_READ, Tier.NVME);
+    }
+
     /** A transfer to or from a tier hangs for a time, while others pass it. */
     static Fault stall(Tier tier, Duration time) {
         return FaultSpec.slow(Kind.STALL, tier, 1, time);

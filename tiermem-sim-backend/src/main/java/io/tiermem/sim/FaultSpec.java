@@ -16,6 +16,8 @@ record FaultSpec(Kind kind, Tier tier, int gpu, double share, long nanos) implem
         BIT_FLIP,
         MISDIRECTED_WRITE,
         TORN_WRITE,
+        SHORT_READ,
+        REFUSED_READ,
         STALL,
         THROTTLE,
         FULL,

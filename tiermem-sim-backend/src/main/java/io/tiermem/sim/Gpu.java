@@ -2,6 +2,7 @@ package io.tiermem.sim;
 
 import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
+import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentSkipListMap;
 import java.util.concurrent.atomic.AtomicBoolean;
@@ -21,40 +22,33 @@ final class Gpu {
     final KernelQueue kernels;
     final ConcurrentSkipListMap<Long, EmulatedDeviceSpace> spaces = new ConcurrentSkipListMap<>();
 
-    private final Clock clock;
-    private final long mapNanos;
-    private final long unmapNanos;
-    private final @Nullable Link driver;
-    private final AtomicLong unmapsOwed = new AtomicLong();
+    final DriverCosts costs;
+    /** The driver takes one call to copy at a time. */
+    final Link copyCalls;
+    /** Whether drives reach its memory without a stop in the host's. */
+    volatile boolean directStorage;
+
     private final AtomicLong nextAddress;
     private final AtomicBoolean lost = new AtomicBoolean();
 
     Gpu(int ordinal, Blueprint plan, Clock clock) {
         this.ordinal = ordinal;
-        this.clock = clock;
         memory = Part.shared(plan.hbm, clock);
         hostLink = Part.duplex(plan.hostLink, clock);
         peerLink = plan.peerLink == null ? null : Part.duplex(plan.peerLink, clock);
         freeFrames = new AtomicLong(plan.hbm.capacity() / plan.pageSize);
         kernels = new KernelQueue(clock);
-        mapNanos = plan.mapNanos;
-        unmapNanos = plan.unmapNanos;
-        driver = plan.serialMapping ? new Link(clock) : null;
+        costs = new DriverCosts(plan.createNanos, plan.mapNanos, plan.unmapNanos, plan.releaseNanos, plan.copyCallNanos);
+        copyCalls = new Link(clock);
+        directStorage = plan.directStorage;
         nextAddress = new AtomicLong((ordinal + 1L) << ADDRESS_BITS);
     }
 
-    /** Takes the time to map a page. A job's time is fixed before it runs, so this also pays for an earlier unmapping. */
-    void map(boolean demand, Runnable done) {
-        long nanos = mapNanos + (unmapsOwed.getAndUpdate(owed -> Math.max(0, owed - 1)) > 0 ? unmapNanos : 0);
-        if (driver == null) {
-            clock.at(clock.eventTime + nanos, done);
-        } else {
-            driver.carry((double) nanos, demand, done);
-        }
-    }
-
-    void unmapped() {
-        unmapsOwed.incrementAndGet();
+    /** Returns all that its copies cross. A mapping call holds each of them, so no copy overlaps it. */
+    List<Link> links() {
+        return peerLink == null
+                ? List.of(hostLink.writes(), hostLink.reads())
+                : List.of(hostLink.writes(), hostLink.reads(), peerLink.writes(), peerLink.reads());
     }
 
     /** Returns addresses that are never used again, so that a stale one cannot reach another region. */

@@ -3,7 +3,11 @@ package io.tiermem.sim;
 /** A memory, a drive or a link between two: its figures, and what its reads and its writes contend for. */
 record Part(Profile profile, Link reads, Link writes) {
     /** One direction of a part. */
-    record Hop(Link link, double bytesPerSecond, long latencyNanos) {}
+    record Hop(Link link, double bytesPerSecond, long latencyNanos) {
+        double nanosFor(long bytes) {
+            return bytes * 1e9 / bytesPerSecond;
+        }
+    }
 
     /** Returns a part whose reads and writes take turns. */
     static Part shared(Profile profile, Clock clock) {

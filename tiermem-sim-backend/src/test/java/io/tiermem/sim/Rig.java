@@ -46,7 +46,9 @@ final class Rig {
                 .cxl(taking(50))
                 .hostLink(taking(100))
                 .nvme(taking(1000))
-                .mapping(Duration.ZERO, Duration.ZERO);
+                .mapping(Duration.ZERO, Duration.ZERO)
+                .allocation(Duration.ZERO, Duration.ZERO)
+                .copyCall(Duration.ZERO);
     }
 
     DeviceStore gpu(int ordinal) {

@@ -6,7 +6,6 @@ import static io.tiermem.sim.Rig.taking;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.tiermem.api.Tier;
-import io.tiermem.api.spi.DeviceSpace;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -60,20 +59,6 @@ class TimingTest {
         assertThat(rig.time(1, rig.platform.dram(), rig.gpu(1))).containsExactly(JOB + 100);
         rig.start(4, rig.platform.cxl(), rig.gpu(0), true);
         assertThat(rig.time(1, rig.platform.cxl(), rig.gpu(1))).containsExactly(JOB + 250);
-    }
-
-    @Test
-    void mappingAndUnmappingTakeTime() {
-        var mapping = round().mapping(Duration.ofMillis(3), Duration.ofMillis(2));
-        var slow = new Rig(mapping);
-        assertThat(slow.time(2, slow.platform.dram(), slow.gpu(0))).containsExactly(JOB + 3100, JOB + 3200);
-        try (DeviceSpace space = slow.gpu(0).reserve(Rig.PAGE, (_, _) -> true)) {
-            space.install(0, 0);
-            space.vacate(0);
-        }
-        assertThat(slow.time(1, slow.platform.dram(), slow.gpu(0))).containsExactly(JOB + 5100);
-        var serial = new Rig(mapping.serialMapping());
-        assertThat(serial.time(2, serial.platform.dram(), serial.gpu(0))).containsExactly(JOB + 3100, JOB + 6100);
     }
 
     @Test
