@@ -1,11 +1,13 @@
 # shellcheck shell=bash
-# Fetches NVIDIA's header, stub library and assembler, and builds the test double of libcuda. See docs/cuda.md.
+# Fetches NVIDIA's headers, stub library and assembler, and builds the test double of libcuda and libcufile.
+# See docs/cuda.md.
 
 readonly CUDA_VERSION=13.2
+readonly CUFILE_VERSION=1.17
 
 cuda_kit() { printf '%s\n' "$(cache_folder)/cuda-$CUDA_VERSION"; }
 
-have_cuda_kit() { [ -e "$(cuda_kit)/cuda.h" ]; }
+have_cuda_kit() { [ -e "$(cuda_kit)/cuda.h" ] && [ -e "$(cuda_kit)/cufile.h" ]; }
 
 install_cuda_kit() {
   have_cuda_kit && return
@@ -18,12 +20,13 @@ install_cuda_kit() {
   esac
   kit=$(cuda_kit)
   rm -rf "$kit" && mkdir -p "$kit" || exit
-  say "installing cuda.h, the stub library and ptxas from conda-forge in $kit"
+  say "installing cuda.h, cufile.h, the stub library and ptxas from conda-forge in $kit"
   logged "$kit.log" "$installer" create --yes --no-deps --prefix "$kit/conda" --override-channels --channel conda-forge \
-    "cuda-cudart-dev_$arch=$CUDA_VERSION" "cuda-driver-dev_$arch=$CUDA_VERSION" "cuda-nvcc-tools=$CUDA_VERSION" ||
+    "cuda-cudart-dev_$arch=$CUDA_VERSION" "cuda-driver-dev_$arch=$CUDA_VERSION" "cuda-nvcc-tools=$CUDA_VERSION" \
+    "libcufile-dev=$CUFILE_VERSION" ||
     die "$installer could not install them (see $kit.log)"
-  # The header comes last, as it marks a whole kit.
-  cp "$kit/conda/bin/ptxas" "$kit/conda/targets/$target/"{lib/stubs/libcuda.so,include/cuda.h} "$kit" || exit
+  # The headers come last, as they mark a whole kit.
+  cp "$kit/conda/bin/ptxas" "$kit/conda/targets/$target/"{lib/stubs/libcuda.so,include/cuda.h,include/cufile.h} "$kit" || exit
   rm -rf "$kit/conda"
 }
 
@@ -34,7 +37,7 @@ cuda_obstacle() {
   elif ! have gcc; then
     echo "gcc is not installed (apt-get install gcc libc6-dev)"
   elif ! have_cuda_kit; then
-    echo "NVIDIA's header is not installed (scripts/with-cuda-double.sh true)"
+    echo "NVIDIA's headers are not installed (scripts/with-cuda-double.sh true)"
   fi
 }
 

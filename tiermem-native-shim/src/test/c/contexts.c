@@ -140,8 +140,13 @@ CUresult cuDeviceGetName(char *name, int length, CUdevice device) {
 
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device) {
     ENTER;
-    REQUIRE(exists(device) && attribute == CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED);
-    *value = state.vmm;
+    REQUIRE(exists(device));
+    if (attribute == CU_DEVICE_ATTRIBUTE_INTEGRATED || attribute == CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS) {
+        *value = attribute != CU_DEVICE_ATTRIBUTE_INTEGRATED;
+    } else {
+        REQUIRE(attribute == CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED);
+        *value = state.vmm;
+    }
     return CUDA_SUCCESS;
 }
 

@@ -1,5 +1,5 @@
 /*
- * A strict test double of libcuda, compiled against NVIDIA's cuda.h.
+ * A strict test double of libcuda and libcufile, compiled against NVIDIA's cuda.h and cufile.h.
  *
  * A call that breaks a documented rule fails and is recorded as a violation. Device addresses are PROT_NONE on the
  * host, and asynchronous work is done only when somebody waits for it, which is as late as CUDA allows. GPUs 0 and 1
@@ -33,12 +33,15 @@ const char *double_violation(void);
     /* Switches. With "stall", waiting for a stream of default priority blocks. */                 \
     /* With "capturing", another thread is capturing a graph in the global mode. */                \
     X(devices, GPUS) X(memory, 1L << 30) X(granularity, 2L << 20) X(vmm, 1) X(lost, 0) X(stall, 0) \
-    X(no_pinning, 0) X(corrupt, 0) X(capturing, 0) X(no_batches, 0)                                   \
+    X(no_pinning, 0) X(corrupt, 0) X(capturing, 0) X(no_batches, 0)                                \
+    /* cuFile's switches: only its compatibility mode works; the most bytes that a read gives. */  \
+    X(compatibility, 0) X(longest_read, 1L << 40) X(corrupt_reads, 0)                              \
     /* What is held now. */                                                                        \
     X(contexts, 0) X(reservations, 0) X(handles, 0) X(mappings, 0) X(pins, 0) X(streams, 0)        \
-    X(events, 0) X(modules, 0) X(stalled, 0)                                                       \
-    /* Totals. */                                                                                  \
-    X(handles_made, 0) X(pins_made, 0) X(peer_copies, 0) X(pageable_copies, 0) X(launches, 0)
+    X(events, 0) X(modules, 0) X(stalled, 0) X(files, 0) X(pinned_bytes, 0)                        \
+    /* Totals, and the most memory that one GPU has held. */                                       \
+    X(handles_made, 0) X(pins_made, 0) X(peer_copies, 0) X(pageable_copies, 0) X(launches, 0)      \
+    X(copies, 0) X(direct_bytes, 0) X(peak_bytes, 0)
 
 extern struct state {
 #define DECLARE(name, initial) long name;
@@ -77,8 +80,10 @@ char *device_bytes(CUdeviceptr address, int gpu, size_t *available);
 int owner_of(CUdeviceptr address);
 bool is_device_address(CUdeviceptr address);
 bool is_pinned(uintptr_t address, size_t size, int gpu);
+/* Returns whether some host memory lies partly in a pin and partly outside it. */
+bool straddles_pin(uintptr_t address, size_t size);
 bool is_managed(uintptr_t address, size_t size);
-bool pin_is_stale(uintptr_t address);
+bool pin_is_stale(uintptr_t address, size_t size);
 
 /* streams.c */
 bool in_flight(uintptr_t address, size_t size);

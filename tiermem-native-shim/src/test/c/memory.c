@@ -5,6 +5,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#define FRAME (2ul << 20)
+
 struct range {
     struct range *next;
     uintptr_t start;
@@ -123,6 +125,7 @@ static CUresult create(struct range **handle, size_t size, int gpu) {
     static uintptr_t last;
     if (used[gpu] + size > (size_t)state.memory) return CUDA_ERROR_OUT_OF_MEMORY;
     used[gpu] += size;
+    if ((long)used[gpu] > state.peak_bytes) state.peak_bytes = used[gpu];
     *handle = add(&handles, last + 1, size, gpu);
     last += size;
     (*handle)->bytes = memset(malloc(size), 0xA5, size); /* New memory is not zero. */
@@ -264,20 +267,32 @@ bool is_pinned(uintptr_t address, size_t size, int gpu) {
     return pin && pin->readers >> gpu & 1;
 }
 
-/* A hole that is punched in shared memory takes its pages out of the pin's view too, where nothing puts them back. */
-bool pin_is_stale(uintptr_t address) {
+bool straddles_pin(uintptr_t address, size_t size) {
+    return overlapping(pins, address, size) && !containing(pins, address, size);
+}
+
+/*
+ * A hole that is punched in shared memory takes its pages out of the pin's view too, where nothing puts them back.
+ * Holes are whole frames, so the first page of each frame tells.
+ */
+bool pin_is_stale(uintptr_t address, size_t size) {
     struct range *pin = overlapping(pins, address, 1);
     if (!pin || !pin->bytes) return false;
-    uint64_t entry;
+    bool stale = false;
     int map = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
-    bool known = pread(map, &entry, sizeof entry, (uintptr_t)pin->bytes / getpagesize() * sizeof entry) == sizeof entry;
+    for (size_t at = (address - pin->start) / FRAME * FRAME; at < address - pin->start + size; at += FRAME) {
+        uint64_t entry;
+        off_t place = (uintptr_t)(pin->bytes + at) / getpagesize() * sizeof entry;
+        /* Neither present nor on the move. */
+        stale |= pread(map, &entry, sizeof entry, place) == sizeof entry && entry >> 62 == 0;
+    }
     close(map);
-    return known && entry >> 62 == 0; /* Neither present nor on the move. */
+    return stale;
 }
 
 static struct range *pin(void *host, size_t size, bool portable) {
     add(&pins, (uintptr_t)host, size, current_device())->readers = portable ? ~0u : 1u << current_device();
-    state.pins++, state.pins_made++;
+    state.pins++, state.pins_made++, state.pinned_bytes += size;
     return pins;
 }
 
@@ -288,6 +303,7 @@ static CUresult unpin(void *host) {
     REQUIRE(pin && pin->start == (uintptr_t)host && pin->gpu == current_device());
     REQUIRE(!in_flight(pin->start, pin->size) && still_mapped(pin->start, pin->size));
     if (pin->bytes) munmap(pin->bytes, pin->size);
+    state.pinned_bytes -= pin->size;
     drop(&pins, pin);
     state.pins--;
     return CUDA_SUCCESS;
@@ -303,7 +319,7 @@ CUresult cuMemHostRegister(void *host, size_t size, unsigned flags) {
     if (view != MAP_FAILED) {
         madvise(view, size, MADV_NOHUGEPAGE);
         made->bytes = view;
-        (void)*(volatile char *)view;
+        for (size_t at = 0; at < size; at += FRAME) (void)*(volatile char *)(view + at);
     }
     return CUDA_SUCCESS;
 }

@@ -51,7 +51,7 @@ bool in_flight(uintptr_t address, size_t size) {
 
 /* Returns the bytes at an address of either side, and cuts a size down to those that are contiguous. */
 static char *reach(CUdeviceptr address, int gpu, size_t *size) {
-    if (!is_device_address(address)) return pin_is_stale(address) ? NULL : (char *)address;
+    if (!is_device_address(address)) return pin_is_stale(address, *size) ? NULL : (char *)address;
     size_t available = 0;
     char *bytes = device_bytes(address, gpu, &available);
     if (available < *size) *size = available;
@@ -122,6 +122,8 @@ static bool accessible(CUdeviceptr address, size_t size) {
 static CUresult copy(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream) {
     bool to_device = is_device_address(to), from_device = is_device_address(from);
     REQUIRE((!to_device || accessible(to, size)) && (!from_device || accessible(from, size)));
+    REQUIRE((to_device || !straddles_pin(to, size)) && (from_device || !straddles_pin(from, size)));
+    state.copies++;
     if (from_device && state.lost >> owner_of(from) & 1) return CUDA_ERROR_UNKNOWN;
     TRY(enqueue(stream, (struct work){.kind = COPY, .to = to, .from = from, .size = size}));
     if (to_device && from_device) {

@@ -10,36 +10,18 @@ import io.tiermem.api.spi.DeviceSpace;
 import io.tiermem.api.spi.DeviceStore;
 import io.tiermem.api.spi.Platform;
 import io.tiermem.shim.cuda.GpuProbe;
-import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executors;
-import org.junit.jupiter.api.AfterEach;
-import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** How the CUDA adapter uses the driver. After each test the double checks that all was lawful, and all freed. */
-class CudaAdapterTest {
+/** How the CUDA adapter uses the driver. */
+class CudaAdapterTest extends OnCudaDouble {
     private static final int OUT_OF_MEMORY = 2;
     private static final int UNKNOWN = 999;
-
-    private CudaDouble cuda;
-
-    @BeforeEach
-    void load(@TempDir Path folder) {
-        cuda = new CudaDouble(folder);
-    }
-
-    @AfterEach
-    void check() {
-        if (cuda != null) {
-            cuda.close();
-        }
-    }
 
     /** Returns a space of 16 pages whose first has frame 0. */
     private static DeviceSpace space(Platform platform, int index) {
@@ -107,6 +89,7 @@ class CudaAdapterTest {
                 DeviceSpace first = space(platform, 0);
                 DeviceSpace second = space(platform, 1)) {
             first.upload(0, platform.dram(), 0, true);
+            first.upload(0, platform.dram(), 0, true); // The second copy pins it.
             cuda.set("lost", 1);
             platform.dram().release(0);
             platform.dram().frame(0).fill((byte) 5);
@@ -126,8 +109,11 @@ class CudaAdapterTest {
             assertThat(gpus).extracting(gpu -> gpu.reaches(gpus.getLast())).startsWith(false, true);
             alone.copyFrom(0, zero, true);
             assertThat(cuda.get("peer_copies")).isZero();
+            assertThat(cuda.calls("cuMemSetAccess")).as("one for each owner").isEqualTo(3);
             one.copyFrom(0, zero, true);
-            assertThat(cuda.get("peer_copies")).isOne();
+            one.copyFrom(0, zero, true);
+            assertThat(cuda.get("peer_copies")).isEqualTo(2);
+            assertThat(cuda.calls("cuMemSetAccess")).as("and one for the peer").isEqualTo(4);
             assertThat(cuda.get("pageable_copies")).isZero();
         }
     }
@@ -153,8 +139,8 @@ class CudaAdapterTest {
     void aPeerThatWasRefusedAPageCopiesItThroughTheHost() {
         try (Platform platform = cuda.open(0, 1);
                 DeviceSpace peer = space(platform, 1)) {
-            cuda.failNext("cuMemSetAccess", UNKNOWN);
             try (DeviceSpace owner = space(platform, 0)) {
+                cuda.failNext("cuMemSetAccess", UNKNOWN);
                 owner.upload(0, slot -> slot.fill((byte) 3), true);
                 peer.copyFrom(0, owner, true);
             }

@@ -21,12 +21,14 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.locks.LockSupport;
+import java.util.function.LongSupplier;
 import java.util.stream.Stream;
 
-/** A fresh copy of the C double of libcuda, which stands in for the driver until it closes. See double.h. */
+/** A fresh copy of the C double of libcuda and libcufile, which stands in for them until it closes. See double.h. */
 @SuppressWarnings("restricted")
 final class CudaDouble implements AutoCloseable {
     static final String LIBRARY = "tiermem.cuda.library";
+    static final String CUFILE_LIBRARY = "tiermem.cufile.library";
 
     private final SymbolLookup symbols;
 
@@ -37,6 +39,7 @@ final class CudaDouble implements AutoCloseable {
             Path copy = Files.copy(Path.of(built), folder.resolve("libcuda-double.so"));
             symbols = SymbolLookup.libraryLookup(copy, Arena.global());
             System.setProperty(LIBRARY, copy.toString());
+            System.setProperty(CUFILE_LIBRARY, copy.toString());
         } catch (IOException e) {
             throw new UncheckedIOException(e);
         }
@@ -76,11 +79,15 @@ final class CudaDouble implements AutoCloseable {
     }
 
     void await(String name, long value) {
+        await(name, () -> get(name), value);
+    }
+
+    static void await(String name, LongSupplier actual, long value) {
         long deadline = System.nanoTime() + Duration.ofMinutes(1).toNanos();
-        while (get(name) != value && System.nanoTime() - deadline < 0) {
+        while (actual.getAsLong() != value && System.nanoTime() - deadline < 0) {
             LockSupport.parkNanos(1_000_000);
         }
-        assertThat(get(name)).as(name).isEqualTo(value);
+        assertThat(actual.getAsLong()).as(name).isEqualTo(value);
     }
 
     void failNext(String function, int result) {
@@ -91,11 +98,12 @@ final class CudaDouble implements AutoCloseable {
     @Override
     public void close() {
         System.clearProperty(LIBRARY);
+        System.clearProperty(CUFILE_LIBRARY);
         var violation = (MemorySegment) call("double_violation", FunctionDescriptor.of(ADDRESS));
         assertThat(violation.reinterpret(256).getString(0)).isEmpty();
         await("contexts", 0);
         if (get("lost") == 0) {
-            for (String held : List.of("reservations", "handles", "mappings", "pins", "streams", "events", "modules")) {
+            for (String held : List.of("reservations", "handles", "mappings", "pins", "streams", "events", "modules", "files")) {
                 assertThat(get(held)).as(held).isZero();
             }
         }

@@ -8,6 +8,7 @@ import io.tiermem.api.spi.FileSpace;
 import io.tiermem.api.spi.FrameStore;
 import io.tiermem.api.spi.Platform;
 import io.tiermem.api.spi.Settings;
+import io.tiermem.shim.cuda.CuFile;
 import io.tiermem.shim.cuda.GpuProbe;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
@@ -30,6 +31,7 @@ import org.jspecify.annotations.Nullable;
 public final class HostCheck {
     private static final int PROBE_PAGES = 64;
     private static final int ROUNDS = 5;
+    private static final String GPU_DIRECT = "GPU-direct storage";
 
     /**
      * One tier or fast path.
@@ -76,7 +78,7 @@ public final class HostCheck {
                     fallbacks.lacks(SharedFrames.HUGE_PAGES)
                             ? Finding.lacks("huge pages", "frames use small pages", SharedFrames.HUGE_PAGES_REMEDY)
                             : Finding.has("huge pages", "frames are 2 MiB pages", 0));
-            findings.add(hbm());
+            findings.addAll(gpus());
             findings.add(cxl(cxl));
             findings.addAll(drive(platform, folder));
             findings.add(scratch(folder));
@@ -98,11 +100,19 @@ public final class HostCheck {
         });
     }
 
-    private static Finding hbm() {
+    private static List<Finding> gpus() {
+        Finding hbm;
         try {
-            return Finding.has("HBM", String.join(", ", GpuProbe.describeAll()) + "; --self-test measures it", 0);
+            hbm = Finding.has("HBM", String.join(", ", GpuProbe.describeAll()) + "; --self-test measures it", 0);
         } catch (TierMemException e) {
-            return lacks("HBM", e);
+            return List.of(
+                    lacks("HBM", e),
+                    Finding.lacks(GPU_DIRECT, "there is no GPU to read into", "get HBM first, and then cuFile"));
+        }
+        try {
+            return List.of(hbm, Finding.has(GPU_DIRECT, CuFile.check(), 0));
+        } catch (TierMemException e) {
+            return List.of(hbm, lacks(GPU_DIRECT, e));
         }
     }
 

@@ -8,13 +8,15 @@ import io.tiermem.api.TierMemException.Reason;
 import io.tiermem.api.spi.FileSpace;
 import io.tiermem.api.spi.FrameStore;
 import io.tiermem.shim.Libc.Function;
+import io.tiermem.shim.cuda.DirectFile;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.nio.file.FileSystems;
 import java.nio.file.Path;
+import org.jspecify.annotations.Nullable;
 
 /** A file behind a region. One descriptor serves the mapping and the reads, so a rename cannot split them. */
-final class MappedFile implements FileSpace {
+final class MappedFile implements FileSpace, DirectFile.Source {
     static final String DIRECT_IO = "direct I/O";
     static final String DIRECT_IO_REMEDY = "keep the files on a local ext4 or XFS file system";
 
@@ -25,6 +27,7 @@ final class MappedFile implements FileSpace {
     private final FileStatus opened;
     private final Addresses addresses;
     private final Fallbacks fallbacks;
+    private final DirectFile forGpus;
     private volatile boolean direct;
 
     static MappedFile open(Path path, Fallbacks fallbacks, boolean allowDirect) {
@@ -55,6 +58,7 @@ final class MappedFile implements FileSpace {
         this.path = path;
         this.fd = fd;
         this.fallbacks = fallbacks;
+        forGpus = DirectFiles.of(fd, path.toString());
         opened = FileStatus.of(fd, path);
         if (!opened.regular()) {
             throw new TierMemException(Reason.BAD_INPUT, "Cannot map " + path + ": it is not a regular file; name one");
@@ -86,6 +90,11 @@ final class MappedFile implements FileSpace {
     /** Returns whether the kernel confirms direct I/O. Some file systems accept the flag and ignore it. */
     boolean confirmedDirect() {
         return direct && opened.directAlignment() > 0;
+    }
+
+    @Override
+    public @Nullable DirectFile directFile() {
+        return direct ? forGpus : null;
     }
 
     @Override
@@ -154,7 +163,8 @@ final class MappedFile implements FileSpace {
         return done;
     }
 
-    private void requireUnchanged() {
+    @Override
+    public void requireUnchanged() {
         if (!FileStatus.of(fd, path).sameContentAs(opened)) {
             throw FileSpace.changed(path);
         }
@@ -177,6 +187,7 @@ final class MappedFile implements FileSpace {
 
     @Override
     public void close() {
+        forGpus.close();
         addresses.release();
         Libc.call(Function.CLOSE, fd);
     }

@@ -9,6 +9,7 @@ import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
 import io.tiermem.api.spi.Drive;
 import io.tiermem.shim.Libc.Function;
+import io.tiermem.shim.cuda.DirectFile;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -18,6 +19,7 @@ import java.nio.file.FileSystems;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.UUID;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A sparse file without a name, slot <i>n</i> at page <i>n</i>. The kernel frees it when the process ends, however it
@@ -25,7 +27,7 @@ import java.util.UUID;
  *
  * <p>It is direct or buffered for life, as a trial at the start decides: dirty page cache beside direct I/O loses data.
  */
-final class ScratchFile implements Drive, AutoCloseable {
+final class ScratchFile implements Drive, DirectFile.Source, AutoCloseable {
     static final String ON_A_DRIVE = "scratch on a drive";
     static final String REMEDY = "choose a folder on a local ext4 or XFS drive";
 
@@ -35,6 +37,7 @@ final class ScratchFile implements Drive, AutoCloseable {
 
     private final Path folder;
     private final Descriptor file;
+    private final DirectFile forGpus;
     private final boolean direct;
     /** Linux reports a failed write-back once, to whichever sync comes first, so buffered writes take turns. */
     private final Object bufferedWrite = new Object();
@@ -109,6 +112,7 @@ final class ScratchFile implements Drive, AutoCloseable {
     private ScratchFile(Path folder, int fd, boolean allowDirect) {
         this.folder = folder;
         file = new Descriptor(fd);
+        forGpus = DirectFiles.of(fd, name());
         long reserved = file.call(Function.FALLOCATE, 0, 0, TRIAL_BYTES);
         // A disk that is full now is refused at allocation; it may have room by then.
         if (reserved < 0 && !full(reserved)) {
@@ -159,6 +163,11 @@ final class ScratchFile implements Drive, AutoCloseable {
             }
             return out.toArray(JAVA_LONG);
         }
+    }
+
+    @Override
+    public @Nullable DirectFile directFile() {
+        return direct ? forGpus : null;
     }
 
     @Override
@@ -255,6 +264,7 @@ final class ScratchFile implements Drive, AutoCloseable {
 
     @Override
     public void close() {
+        forGpus.close();
         file.close();
     }
 }

@@ -4,7 +4,7 @@ import io.tiermem.api.Tier;
 import io.tiermem.shim.cuda.Gpus;
 import java.lang.foreign.MemorySegment;
 
-/** DRAM frames that GPUs may have pinned, and so must hear of before a frame loses its pages. */
+/** DRAM frames that GPUs may have pinned, in which case a frame must not lose its pages yet. */
 record SharedWithGpus(SharedFrames frames, Gpus gpus) implements Frames {
     @Override
     public Tier tier() {
@@ -18,18 +18,21 @@ record SharedWithGpus(SharedFrames frames, Gpus gpus) implements Frames {
 
     @Override
     public MemorySegment frame(int frame) {
-        return frames.frame(frame);
+        gpus.pinnedDram().keep(frame);
+        MemorySegment bytes = frames.frame(frame);
+        gpus.pinnedDram().noteMemory(frame, bytes.address());
+        return bytes;
     }
 
     @Override
     public void install(int frame, Addresses addresses, long page, int protection) {
+        gpus.pinnedDram().keep(frame);
         frames.install(frame, addresses, page, protection);
     }
 
     @Override
     public void release(int frame) {
-        gpus.releaseDram(frame);
-        frames.release(frame);
+        gpus.pinnedDram().release(frame, frames::release);
     }
 
     @Override

@@ -76,11 +76,11 @@ final class Context {
 
     /** Makes one call that frees something, even if the context is lost, and returns its result. */
     int free(Call call, long... arguments) {
-        return freeAll(() -> call(call, arguments));
+        return evenIfLost(() -> call(call, arguments));
     }
 
-    /** Does some work that frees things, even if the context is lost. */
-    int freeAll(IntSupplier work) {
+    /** Does some work with the context current, or without if it is lost. */
+    int evenIfLost(IntSupplier work) {
         return relaxed(() -> {
             boolean pushed = call(Call.CONTEXT_PUSH, handle) == 0;
             try {
@@ -138,7 +138,11 @@ final class Context {
     }
 
     int call(Call call, long... arguments) {
-        int result = driver.call(call, arguments);
+        return note(driver.call(call, arguments));
+    }
+
+    /** Notes whether a call's result means that the context is lost, and returns it. */
+    int note(int result) {
         if (result != 0 && FATAL.contains(result)) {
             fatal = result;
         }

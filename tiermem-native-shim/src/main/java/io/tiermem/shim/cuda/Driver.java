@@ -28,6 +28,7 @@ final class Driver {
     /** The system property that names another library. */
     static final String LIBRARY = "tiermem.cuda.library";
 
+    static final int INVALID_VALUE = 1;
     static final int OUT_OF_MEMORY = 2;
     static final int NOT_SUPPORTED = 801;
 

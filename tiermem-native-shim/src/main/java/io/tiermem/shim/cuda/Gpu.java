@@ -9,16 +9,12 @@ import java.lang.foreign.Arena;
 import java.lang.foreign.ValueLayout;
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
-import java.util.function.ToIntBiFunction;
-import java.util.stream.IntStream;
-import java.util.stream.Stream;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** One GPU as a tier. */
 final class Gpu implements DeviceStore {
     private static final Logger LOG = LoggerFactory.getLogger("io.tiermem");
-    private static final int READ_WRITE = 3;
 
     final Gpus group;
     final Context context;
@@ -27,7 +23,7 @@ final class Gpu implements DeviceStore {
     private final String name;
     private final int capacity;
     private final long freeAtStart;
-    /** The other GPUs that may read every page of its memory. */
+    /** The other GPUs that have a path to its memory. Each is granted a mapping when it first copies from it. */
     private final List<Gpu> peers = new CopyOnWriteArrayList<>();
 
     private final Lane demand;
@@ -53,7 +49,8 @@ final class Gpu implements DeviceStore {
     }
 
     private Lane openLane(boolean urgent) {
-        var lane = new Lane(new Streams(context), new Staging(context));
+        var streams = new Streams(context);
+        var lane = new Lane(streams, new Staging(context, streams));
         group.onClose(lane.staging::close);
         group.onClose(lane.streams::close);
         lane.streams.open(urgent);
@@ -72,34 +69,14 @@ final class Gpu implements DeviceStore {
         }
     }
 
-    /** Opens a page that has just been mapped to this GPU and its peers. Peer access between contexts does not cover it. */
-    void grantAccess(long address) {
-        peers.removeIf(peer -> peer.context.lost());
-        // The failure may be a peer's, so it must not mark this context as lost.
-        int shared = peers.isEmpty() ? 0 : setAccess(address, peers, context.driver::call);
-        if (shared == 0 && !peers.isEmpty()) {
-            return;
-        }
-        int alone = setAccess(address, List.of(), context::call);
-        if (alone != 0) {
-            throw context.failure(Call.SET_ACCESS, alone);
-        } else if (shared != 0) {
-            peers.clear();
+    /** Notes that the driver would not let a peer use this GPU's memory. */
+    void closeTo(Gpu peer, int result) {
+        if (peers.remove(peer)) {
             LOG.warn(
-                    "{} cannot open its memory to its peers ({}), so they now copy through the host; check nvidia-smi",
+                    "{} cannot open its memory to {} ({}), which now copies through the host; check nvidia-smi",
                     this,
-                    context.driver.describe(shared));
-        }
-    }
-
-    private int setAccess(long address, List<Gpu> others, ToIntBiFunction<Call, long[]> caller) {
-        List<Gpu> readers = Stream.concat(Stream.of(this), others.stream()).toList();
-        int[] descriptors = readers.stream()
-                .flatMapToInt(reader -> IntStream.of(Handles.ON_DEVICE, reader.context.device, READ_WRITE))
-                .toArray();
-        try (Arena arena = Arena.ofConfined()) {
-            long array = arena.allocateFrom(ValueLayout.JAVA_INT, descriptors).address();
-            return caller.applyAsInt(Call.SET_ACCESS, new long[] {address, PAGE_SIZE, array, readers.size()});
+                    peer,
+                    context.driver.describe(result));
         }
     }
 
@@ -132,6 +109,16 @@ final class Gpu implements DeviceStore {
     @Override
     public boolean reaches(DeviceStore peer) {
         return peer instanceof Gpu source && (equals(source) || source.peers.contains(this));
+    }
+
+    @Override
+    public boolean readsDrivesDirectly() {
+        return group.drives.direct();
+    }
+
+    @Override
+    public void releaseSpares() {
+        handles.releaseSpares();
     }
 
     @Override

@@ -10,29 +10,24 @@ import io.tiermem.api.spi.FileSpace;
 import io.tiermem.api.spi.FrameStore;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
-import java.util.Map;
-import java.util.Set;
-import java.util.concurrent.ConcurrentHashMap;
+import java.util.Objects;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Consumer;
 
 /** A reserved range of device addresses. It holds the context, so its pages outlast the runtime until it closes. */
 final class GpuSpace implements DeviceSpace {
-    /** The pages of runs take frames below zero, which the core never names. */
-    private static final AtomicInteger LAST_RUN_FRAME = new AtomicInteger();
-
-    private final Map<Long, Integer> runFrames = new ConcurrentHashMap<>();
     private final Gpu gpu;
     private final Context context;
     private final long length;
-    private final Set<Long> installed = ConcurrentHashMap.newKeySet();
+    private final Mappings mappings;
     private final AtomicBoolean closed = new AtomicBoolean();
     private final long base;
 
     GpuSpace(Gpu gpu, long byteSize) {
         this.gpu = gpu;
         context = gpu.context;
+        mappings = new Mappings(gpu);
         length = Math.max(1, Math.ceilDiv(byteSize, PAGE_SIZE)) * PAGE_SIZE;
         base = gpu.group.get(() -> {
             long address = context.with(() -> context.get(Call.ADDRESS_RESERVE, length, PAGE_SIZE, 0, 0));
@@ -52,98 +47,22 @@ final class GpuSpace implements DeviceSpace {
 
     @Override
     public void install(long page, int frame) {
-        gpu.group.run(() -> context.run(() -> {
-            context.check(Call.MAP, of(page), PAGE_SIZE, 0, gpu.handles.of(frame), 0);
-            try {
-                gpu.grantAccess(of(page));
-            } catch (RuntimeException e) {
-                context.call(Call.UNMAP, of(page), PAGE_SIZE);
-                throw e;
-            }
-            installed.add(page);
-        }));
+        gpu.group.run(() -> context.run(() -> mappings.mapFrame(of(page), frame)));
     }
 
     @Override
     public void vacate(long page) {
-        if (installed.contains(page)) {
-            int result = context.free(Call.UNMAP, of(page), PAGE_SIZE);
-            if (result != 0 && !context.lost()) {
-                throw context.failure(Call.UNMAP, result);
-            }
-            installed.remove(page);
-        }
+        mappings.unmap(of(page), PAGE_SIZE);
     }
 
     @Override
     public void installRun(long firstPage, int pages) {
-        try {
-            for (long page = firstPage; page < firstPage + pages; page++) {
-                install(page, runFrames.computeIfAbsent(page, _ -> LAST_RUN_FRAME.decrementAndGet()));
-            }
-        } catch (RuntimeException e) {
-            vacateRun(firstPage, pages);
-            throw e;
-        }
+        gpu.group.run(() -> context.run(() -> mappings.mapRun(of(firstPage), pages * PAGE_SIZE)));
     }
 
     @Override
     public void vacateRun(long firstPage, int pages) {
-        for (long page = firstPage; page < firstPage + pages; page++) {
-            vacate(page);
-            Integer frame = runFrames.remove(page);
-            if (frame != null) {
-                gpu.release(frame);
-            }
-        }
-    }
-
-    @Override
-    public void upload(List<Piece> pieces, boolean demand) {
-        gpu.group.run(() -> gpu.lane(demand).staging().lend(slot -> {
-            for (Piece piece : pieces) {
-                slot.copyFrom(onHost(piece));
-                gpu.lane(demand).streams().transfer(Call.UPLOAD, base + piece.offset(), slot.address(), piece.byteSize());
-            }
-        }));
-    }
-
-    @Override
-    public void download(List<Piece> pieces, boolean demand) {
-        gpu.group.run(() -> gpu.lane(demand).staging().lend(slot -> {
-            for (Piece piece : pieces) {
-                gpu.lane(demand).streams().transfer(Call.DOWNLOAD, slot.address(), base + piece.offset(), piece.byteSize());
-                onHost(piece).copyFrom(slot.asSlice(0, piece.byteSize()));
-            }
-        }));
-    }
-
-    private static MemorySegment onHost(Piece piece) {
-        return piece.store().frame(piece.frame()).asSlice(piece.frameOffset(), piece.byteSize());
-    }
-
-    @Override
-    public void read(long offset, FileSpace file, long fileOffset, long byteSize, boolean demand) {
-        gpu.group.run(() -> gpu.lane(demand).staging().lend(slot -> {
-            for (long done = 0; done < byteSize; done += PAGE_SIZE) {
-                long size = Math.min(PAGE_SIZE, byteSize - done);
-                file.readAt(fileOffset + done, slot.asSlice(0, size));
-                gpu.lane(demand).streams().transfer(Call.UPLOAD, base + offset + done, slot.address(), size);
-            }
-        }));
-    }
-
-    @Override
-    public int read(long page, Drive drive, long slot, boolean demand) {
-        int[] checksum = new int[1];
-        upload(
-                page,
-                staged -> {
-                    drive.read(slot, staged);
-                    checksum[0] = Checksums.of(staged);
-                },
-                demand);
-        return checksum[0];
+        mappings.unmap(of(firstPage), pages * PAGE_SIZE);
     }
 
     @Override
@@ -158,14 +77,12 @@ final class GpuSpace implements DeviceSpace {
 
     @Override
     public void upload(long page, FrameStore store, int frame, boolean demand) {
-        gpu.group.run(() -> {
-            MemorySegment bytes = store.frame(frame);
-            if (gpu.group.pinned.hold(context, store, frame, bytes.address())) {
-                transfer(Call.UPLOAD, of(page), bytes.address(), demand);
-            } else {
-                upload(page, slot -> slot.copyFrom(bytes), demand);
-            }
-        });
+        upload(List.of(new Piece(page * PAGE_SIZE, store, frame, 0, PAGE_SIZE)), demand);
+    }
+
+    @Override
+    public void upload(List<Piece> pieces, boolean demand) {
+        gpu.group.run(() -> Batch.copy(gpu, base, pieces, true, demand));
     }
 
     @Override
@@ -178,15 +95,54 @@ final class GpuSpace implements DeviceSpace {
 
     @Override
     public void download(long page, FrameStore store, int frame, boolean demand) {
-        gpu.group.run(() -> {
-            MemorySegment bytes = store.frame(frame);
-            if (gpu.group.pinned.hold(context, store, frame, bytes.address())) {
-                transfer(Call.DOWNLOAD, bytes.address(), of(page), demand);
-            } else {
-                gpu.lane(demand).staging().lend(slot -> {
-                    transfer(Call.DOWNLOAD, slot.address(), of(page), demand);
-                    bytes.copyFrom(slot);
-                });
+        download(List.of(new Piece(page * PAGE_SIZE, store, frame, 0, PAGE_SIZE)), demand);
+    }
+
+    @Override
+    public void download(List<Piece> pieces, boolean demand) {
+        gpu.group.run(() -> Batch.copy(gpu, base, pieces, false, demand));
+    }
+
+    @Override
+    public void read(long offset, FileSpace file, long fileOffset, long byteSize, boolean demand) {
+        Objects.checkFromIndexSize(fileOffset, byteSize, file.byteSize());
+        if (byteSize > 0) {
+            gpu.group.run(() -> gpu.group.drives.read(
+                    file,
+                    (cuFile, direct) -> readDirectly(cuFile, direct, base + offset, fileOffset, byteSize),
+                    () -> gpu.lane(demand).staging().read(base + offset, file, fileOffset, byteSize)));
+        }
+    }
+
+    /** The host computes the checksum, so a page that came directly is copied back for it. */
+    @Override
+    public int read(long page, Drive drive, long slot, boolean demand) {
+        var checksum = new AtomicInteger();
+        gpu.group.run(() -> gpu.lane(demand).staging().lend(staged -> {
+            boolean wasDirect = gpu.group.drives.read(
+                    drive,
+                    (cuFile, direct) -> readDirectly(cuFile, direct, of(page), slot * PAGE_SIZE, PAGE_SIZE),
+                    () -> {
+                        drive.read(slot, staged);
+                        transfer(Call.UPLOAD, of(page), staged.address(), demand);
+                    });
+            if (wasDirect) {
+                transfer(Call.DOWNLOAD, staged.address(), of(page), demand);
+            }
+            checksum.set(Checksums.of(staged));
+        }));
+        return checksum.get();
+    }
+
+    /** cuFile refuses a read that spans two allocations, so each mapping gets its own. */
+    private void readDirectly(CuFile cuFile, DirectFile file, long address, long fileOffset, long byteSize) {
+        context.run(() -> {
+            for (long done = 0; done < byteSize; ) {
+                Mappings.Mapping mapping = mappings.at(address + done);
+                long offset = address + done - mapping.address();
+                long size = Math.min(byteSize - done, mapping.byteSize() - offset);
+                file.read(cuFile, mapping.address(), offset, fileOffset + done, size);
+                done += size;
             }
         });
     }
@@ -194,21 +150,17 @@ final class GpuSpace implements DeviceSpace {
     @Override
     public void copyFrom(long page, DeviceSpace peer, boolean demand) {
         GpuSpace source = (GpuSpace) peer;
-        if (gpu.reaches(source.gpu) && !source.context.lost()) {
-            gpu.group.run(() -> {
-                try {
+        gpu.group.run(() -> {
+            try {
+                if (gpu.reaches(source.gpu) && source.mappings.openTo(gpu, source.of(page))) {
                     transfer(Call.COPY, of(page), source.of(page), demand);
-                } catch (TierMemException _) {
-                    stageFrom(page, source, demand); // It works without the link, or shows which GPU has failed.
+                    return;
                 }
-            });
-        } else {
-            stageFrom(page, source, demand);
-        }
-    }
-
-    private void stageFrom(long page, GpuSpace source, boolean demand) {
-        upload(page, slot -> source.transfer(Call.DOWNLOAD, slot.address(), source.of(page), demand), demand);
+            } catch (TierMemException _) {
+                // A copy through the host works without the link, or shows which GPU has failed.
+            }
+            upload(page, slot -> source.transfer(Call.DOWNLOAD, slot.address(), source.of(page), demand), demand);
+        });
     }
 
     private void transfer(Call call, long to, long from, boolean demand) {
@@ -218,13 +170,10 @@ final class GpuSpace implements DeviceSpace {
     @Override
     public void close() {
         if (!closed.getAndSet(true)) {
-            context.freeAll(() -> {
-                installed.forEach(page -> context.call(Call.UNMAP, of(page), PAGE_SIZE));
-                installed.clear();
-                context.call(Call.ADDRESS_FREE, base, length);
-                return 0;
+            context.evenIfLost(() -> {
+                mappings.close();
+                return context.call(Call.ADDRESS_FREE, base, length);
             });
-            runFrames.values().forEach(gpu::release);
             context.release();
         }
     }

@@ -27,7 +27,8 @@ public final class Gpus {
             Context.threads(),
             new ThreadPoolExecutor.DiscardPolicy());
 
-    final PinnedFrames pinned = new PinnedFrames(chores);
+    final PinnedSlabs pinned = new PinnedSlabs(chores);
+    final DriveReads drives = new DriveReads();
 
     private final List<Gpu> gpus = new ArrayList<>();
     private final Deque<Runnable> closers = new ArrayDeque<>();
@@ -40,6 +41,11 @@ public final class Gpus {
 
     /** Opens some GPUs, or all of them for an empty list. */
     public static Gpus open(List<Integer> ordinals) {
+        return open(ordinals, true);
+    }
+
+    /** Without {@code withCuFile}, drives are read through the pinned ring even where cuFile is present. */
+    static Gpus open(List<Integer> ordinals, boolean withCuFile) {
         if (Set.copyOf(ordinals).size() < ordinals.size()) {
             throw new TierMemException(Reason.BAD_INPUT, "The GPUs " + ordinals + " repeat one; name each once");
         }
@@ -55,6 +61,9 @@ public final class Gpus {
             }
             group.gpus.forEach(gpu -> group.gpus.forEach(gpu::meet));
             group.onClose(group.pinned::close);
+            if (withCuFile) {
+                group.drives.startCuFile();
+            }
         } catch (RuntimeException | Error e) {
             group.close();
             throw e;
@@ -67,9 +76,9 @@ public final class Gpus {
         return List.copyOf(gpus);
     }
 
-    /** Must be told before a DRAM frame gives its memory back. It does not wait. */
-    public void releaseDram(int frame) {
-        pinned.release(frame);
+    /** Returns what must be told whenever a DRAM frame is used or released. */
+    public PinnedSlabs pinnedDram() {
+        return pinned;
     }
 
     void onClose(Runnable closer) {

@@ -4,8 +4,11 @@ import static io.tiermem.api.TieredMemory.PAGE_SIZE;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 
 import io.tiermem.api.Sizes;
+import io.tiermem.api.TierMemException;
+import io.tiermem.api.TierMemException.Reason;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.util.List;
 import java.util.Map;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentHashMap;
@@ -13,8 +16,9 @@ import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.Executor;
 
 /**
- * The physical memory of a GPU's frames. Making it costs several times a page's transfer, so a frame keeps its handle
- * from page to page. No handle is made while one waits to be freed, so the GPU never holds more than the budget.
+ * The physical memory of a GPU. Making it costs several times a page's transfer, so a frame keeps its handle from page
+ * to page, and the handle of a run that is vacated waits as a spare for the next run of its size. Before any memory is
+ * made, as much of the spares is freed, so the GPU never holds more than the budget.
  */
 final class Handles {
     /** {@code CU_MEM_LOCATION_TYPE_DEVICE}. */
@@ -26,8 +30,13 @@ final class Handles {
 
     private final Context context;
     private final Executor chores;
-    private final Map<Integer, Long> ofFrame = new ConcurrentHashMap<>();
-    private final Queue<Long> retired = new ConcurrentLinkedQueue<>();
+    private final Map<Integer, Handle> ofFrame = new ConcurrentHashMap<>();
+    /** Adding needs no lock. Taking holds the monitor, so that no memory is made while a spare is being freed. */
+    private final Queue<Handle> spares = new ConcurrentLinkedQueue<>();
+
+    private volatile boolean closed;
+
+    record Handle(long id, long byteSize) {}
 
     /** Throws if the GPU cannot map single pages. */
     Handles(Context context, Executor chores) {
@@ -56,47 +65,77 @@ final class Handles {
     }
 
     /** Returns a frame's handle, making it if need be. The context must be current. */
-    long of(int frame) {
-        Long handle = ofFrame.get(frame);
+    Handle of(int frame) {
+        Handle handle = ofFrame.get(frame);
         if (handle == null) {
-            handle = make();
+            handle = take(PAGE_SIZE);
             ofFrame.put(frame, handle);
         }
         return handle;
     }
 
-    private synchronized long make() {
-        Long spare = retired.poll();
-        if (spare != null) {
-            return spare;
+    /** Returns a spare of some size, or else new memory. The context must be current. */
+    synchronized Handle take(long byteSize) {
+        for (Handle spare : spares) {
+            if (spare.byteSize == byteSize) {
+                spares.remove(spare);
+                return spare;
+            }
         }
-        try (Arena arena = Arena.ofConfined()) {
-            return context.get(Call.CREATE, PAGE_SIZE, properties(arena), 0);
+        freeSpares(byteSize);
+        while (true) {
+            try (Arena arena = Arena.ofConfined()) {
+                return new Handle(context.get(Call.CREATE, byteSize, properties(arena), 0), byteSize);
+            } catch (TierMemException e) {
+                if (e.reason() != Reason.NO_CAPACITY || spares.isEmpty()) {
+                    throw e;
+                }
+                freeSpares(Long.MAX_VALUE); // Another program has taken memory, and they may make up for it.
+            }
+        }
+    }
+
+    void keepAsSpare(Handle handle) {
+        spares.add(handle);
+        if (closed) {
+            freeSpares(Long.MAX_VALUE);
         }
     }
 
     /** Frees a frame's memory soon. It neither calls the driver nor waits. */
     void release(int frame) {
-        Long handle = ofFrame.remove(frame);
+        Handle handle = ofFrame.remove(frame);
         if (handle != null) {
-            retired.add(handle);
-            chores.execute(this::freeOne);
+            spares.add(handle);
+            chores.execute(() -> freeIfSpare(handle));
         }
     }
 
-    private synchronized void freeOne() {
-        Long handle = retired.poll();
-        if (handle != null) {
-            context.free(Call.RELEASE, handle);
+    /** Frees the spares soon. It neither calls the driver nor waits. */
+    void releaseSpares() {
+        List<Handle> unwanted = List.copyOf(spares);
+        chores.execute(() -> unwanted.forEach(this::freeIfSpare));
+    }
+
+    private synchronized void freeIfSpare(Handle handle) {
+        if (spares.remove(handle)) {
+            context.free(Call.RELEASE, handle.id);
+        }
+    }
+
+    private synchronized void freeSpares(long byteSize) {
+        for (long freed = 0; freed < byteSize && !spares.isEmpty(); ) {
+            Handle oldest = spares.element();
+            freeIfSpare(oldest);
+            freed += oldest.byteSize;
         }
     }
 
     /** The driver keeps the memory of a frame that is installed until its space closes. */
     synchronized void close() {
-        retired.addAll(ofFrame.values());
+        closed = true;
+        spares.addAll(ofFrame.values());
         ofFrame.clear();
-        while (!retired.isEmpty()) {
-            freeOne();
-        }
+        freeSpares(Long.MAX_VALUE);
     }
 }

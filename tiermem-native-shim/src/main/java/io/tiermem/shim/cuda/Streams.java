@@ -4,6 +4,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.function.Consumer;
 
 /**
  * The copies of one urgency on one GPU, in a stream for each direction of the link. The streams do not wait for the
@@ -14,6 +15,9 @@ final class Streams {
     private static final int BLOCKING_AND_UNTIMED = 3;
     /** The driver clamps it to the most urgent that the GPU has. */
     private static final int URGENT = -100;
+
+    /** False once the driver has refused a batch of copies. */
+    volatile boolean batches = true;
 
     private final Context context;
     private final List<Long> streams = new ArrayList<>();
@@ -32,21 +36,30 @@ final class Streams {
 
     /** Copies or sets some bytes, and waits until that has ended, even if it fails. */
     void transfer(Call call, long to, long from, long byteSize) {
-        long stream = streams.get(call == Call.DOWNLOAD ? 1 : 0);
+        fly(call != Call.DOWNLOAD, flight -> flight.start(call, to, from, byteSize));
+    }
+
+    /** Has some work start copies in one direction, and waits until they have ended, even if it fails. */
+    void fly(boolean toDevice, Consumer<Flight> work) {
         context.run(() -> {
-            Long spare = events.poll();
-            long event = spare != null ? spare : context.get(Call.EVENT_CREATE, BLOCKING_AND_UNTIMED);
+            var flight = new Flight(this, context, streams.get(toDevice ? 0 : 1), toDevice);
             try {
-                context.check(call, to, from, byteSize, stream);
-                context.check(Call.EVENT_RECORD, event, stream);
-                context.check(Call.EVENT_WAIT, event);
-            } catch (RuntimeException e) {
-                context.call(Call.STREAM_WAIT, stream);
-                throw e;
+                work.accept(flight);
+                flight.finish();
             } finally {
-                events.add(event);
+                flight.end();
             }
         });
+    }
+
+    /** The context must be current. */
+    long takeEvent() {
+        Long spare = events.poll();
+        return spare != null ? spare : context.get(Call.EVENT_CREATE, BLOCKING_AND_UNTIMED);
+    }
+
+    void giveEvent(long event) {
+        events.add(event);
     }
 
     void close() {
