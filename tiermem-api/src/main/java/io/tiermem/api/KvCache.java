@@ -115,6 +115,17 @@ public interface KvCache extends AutoCloseable {
     KvSequence open(KvIdentity identity, int[] tokens, int maxTokens);
 
     /**
+     * Opens a sequence that also has its room on a device, so that a lease there on its blocks never lacks HBM. The
+     * prefix is in HBM, and no plan or other lease can take the room until the sequence closes. A block that sequences
+     * share counts once. Forks are on the same device.
+     *
+     * @param device one of the {@linkplain TieredMemory#devices devices} of the cache's owner
+     * @throws TierMemException if it cannot fit in memory or in HBM, others hold the room until the runtime's timeout,
+     *     or a copy to the device fails
+     */
+    KvSequence open(KvIdentity identity, int[] tokens, int maxTokens, Device device);
+
+    /**
      * Shows the cached whole blocks of some tokens from block {@code first} on, in order, until the first miss. Only a
      * few are held at a time, so there may be more than the memory holds. The deadline applies to each wait for the
      * folder or the pool, and not to the whole. The blocks before {@code first} need not be cached.

@@ -32,7 +32,8 @@ public interface KvSequence extends AutoCloseable {
 
     /**
      * Declares that all its tokens are written, and caches each block that is full. If an equal prefix is cached
-     * already, the sequence moves to that copy. It does not wait for the folder or the pool.
+     * already, the sequence moves to that copy, unless that would cost it its room on a device. It does not wait for the
+     * folder or the pool.
      *
      * @throws IllegalStateException if one of those blocks is under a write lease, or has never been
      */

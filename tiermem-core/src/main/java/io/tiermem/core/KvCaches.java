@@ -1,9 +1,10 @@
 package io.tiermem.core;
 
+import io.tiermem.api.Device;
 import io.tiermem.api.KvCache;
-import io.tiermem.api.Side;
 import io.tiermem.api.Tier;
 import io.tiermem.api.TierMemException;
+import io.tiermem.api.TieredMemory;
 import io.tiermem.api.spi.Platform;
 import io.tiermem.core.budget.WriteBudget;
 import io.tiermem.core.kv.CacheOwner;
@@ -12,10 +13,14 @@ import io.tiermem.core.page.Access;
 import io.tiermem.core.page.Account;
 import io.tiermem.core.page.Accounts;
 import io.tiermem.core.page.PageRange;
+import io.tiermem.core.page.Pagers;
+import io.tiermem.core.prefetch.Scheduler;
 import io.tiermem.core.region.Borrowers;
+import io.tiermem.core.region.HbmRoom;
 import io.tiermem.core.region.Limits;
 import io.tiermem.core.region.Regions;
 import io.tiermem.core.sync.Monitor;
+import java.util.List;
 import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
@@ -24,6 +29,8 @@ final class KvCaches {
     private final Platform platform;
     private final Monitor monitor;
     private final Accounts accounts;
+    private final Pagers pagers;
+    private final List<Scheduler> schedulers;
     private final Regions regions;
     private final Limits limits;
     private final Borrowers borrowers;
@@ -40,6 +47,8 @@ final class KvCaches {
             Platform platform,
             Monitor monitor,
             Accounts accounts,
+            Pagers pagers,
+            List<Scheduler> schedulers,
             Regions regions,
             Limits limits,
             Borrowers borrowers,
@@ -48,6 +57,8 @@ final class KvCaches {
         this.platform = platform;
         this.monitor = monitor;
         this.accounts = accounts;
+        this.pagers = pagers;
+        this.schedulers = schedulers;
         this.regions = regions;
         this.limits = limits;
         this.borrowers = borrowers;
@@ -55,16 +66,30 @@ final class KvCaches {
         this.timeoutNanos = timeoutNanos;
     }
 
-    KvCache.Builder builder(Account account, Side side, int blockTokens, long blockBytes) {
+    KvCache.Builder builder(Account account, TieredMemory owner, int blockTokens, long blockBytes) {
         monitor.run(() -> accounts.requireOpen(account));
-        return new KvBuilder(platform, side, timeoutNanos, new TenantOwner(account), blockTokens, blockBytes);
+        return new KvBuilder(
+                platform, owner, timeoutNanos, new TenantOwner(account, owner.devices()), blockTokens, blockBytes);
     }
 
     private final class TenantOwner implements CacheOwner {
         private final Account account;
+        private final List<Device> devices;
 
-        TenantOwner(Account account) {
+        TenantOwner(Account account, List<Device> devices) {
             this.account = account;
+            this.devices = devices;
+        }
+
+        @Override
+        public HbmRoom roomOn(Device device) {
+            int side = devices.indexOf(device) + 1;
+            if (side == 0) {
+                throw new IllegalArgumentException("GPU " + device.ordinal() + " was given by another runtime or"
+                        + " tenant; take it from the devices() of the one that made the KV cache");
+            }
+            return new HbmRoom(
+                    monitor, accounts, limits, pagers.all().get(side), account, schedulers.get(side)::largestStep);
         }
 
         @Override

@@ -123,7 +123,8 @@ public final class RuntimeCore {
                     options.checkedLeases()));
         }
         zeroing = new Zeroing(platform, monitor, pagers, residency, sides.getFirst());
-        kvCaches = new KvCaches(platform, monitor, accounts, regions, limits, borrowers, writes, timeoutNanos);
+        kvCaches = new KvCaches(
+                platform, monitor, accounts, pagers, schedulers, regions, limits, borrowers, writes, timeoutNanos);
         sliceCaches = new SliceCaches(platform, monitor, pagers, table, regions, limits, borrowers, timeoutNanos);
     }
 
@@ -236,7 +237,7 @@ public final class RuntimeCore {
         return allocator;
     }
 
-    KvCache.Builder kvCache(Account account, SideView side, int blockTokens, long blockBytes) {
+    KvCache.Builder kvCache(Account account, Owner side, int blockTokens, long blockBytes) {
         return kvCaches.builder(account, side, blockTokens, blockBytes);
     }
 

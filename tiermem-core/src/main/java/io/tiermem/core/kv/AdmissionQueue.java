@@ -22,14 +22,30 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>While a request waits, smaller ones may overtake it. Once it has waited for the cache's deadline, new requests
  * queue behind it. A sequence that already holds frames never has to, since the earlier request may be waiting for
- * those. Prefetches that have not started are called off for any waiter.
+ * those. One that lacks only HBM holds up only those for the same device. Prefetches that have not started are called
+ * off for any waiter that lacks frames on the host.
  */
 final class AdmissionQueue {
     /** How often the waiters are tried again. Nothing tells the cache when its owner's budget gains room. */
     private static final long RETRY_NANOS = TimeUnit.MILLISECONDS.toNanos(100);
 
     /** One request. Its attempt takes all the frames that it needs, or none. */
-    private record Waiter(long number, long arrivedAt, int blocks, BooleanSupplier attempt, Runnable wake) {}
+    private record Waiter(
+            long number,
+            long arrivedAt,
+            int blocks,
+            @Nullable DeviceFrames hbm,
+            BooleanSupplier attempt,
+            Runnable wake) {
+        boolean lacksHostFrames() {
+            return hbm == null || hbm.lackedHostFrames();
+        }
+
+        /** Returns whether a later request would take what this one waits for. */
+        boolean competesWith(Waiter later) {
+            return lacksHostFrames() || (hbm != null && later.hbm != null && later.hbm.room.side() == hbm.room.side());
+        }
+    }
 
     private final Platform platform;
     private final Monitor monitor;
@@ -89,12 +105,14 @@ final class AdmissionQueue {
         }
     }
 
-    void requireFits(int blocks) {
+    void requireFits(int blocks, @Nullable DeviceFrames hbm) {
         if (blocks > memory.capacity) {
             throw new TierMemException(
                     Reason.NO_CAPACITY,
                     "A sequence of " + describe(blocks) + " cannot fit in a KV cache whose memory holds "
                             + describe(memory.capacity) + "; raise its memory, or lower the sequence's length");
+        } else if (hbm != null) {
+            hbm.requireFits(blocks, "A sequence of " + (long) blocks * keys.blockTokens() + " tokens");
         }
     }
 
@@ -106,9 +124,10 @@ final class AdmissionQueue {
      * Waits until an attempt succeeds, or throws. Call it without the lock.
      *
      * @param blocks how many frames the sequence is to have
+     * @param hbm the sequence's reservation on a device, if it has one
      * @param isNew false if the caller may already hold frames
      */
-    void await(int blocks, boolean isNew, BooleanSupplier attempt) {
+    void await(int blocks, @Nullable DeviceFrames hbm, boolean isNew, BooleanSupplier attempt) {
         WaitQueue<Waiter> queue = isNew ? opening : growing;
         var waiter = new AtomicReference<Waiter>();
         boolean admitted = false;
@@ -116,7 +135,7 @@ final class AdmissionQueue {
             admitted = waits.awaitEvent(
                     wake -> {
                         requireOpen();
-                        var arrival = new Waiter(arrivals++, platform.nanoTime(), blocks, attempt, wake);
+                        var arrival = new Waiter(arrivals++, platform.nanoTime(), blocks, hbm, attempt, wake);
                         waiter.set(arrival);
                         arrive(queue, arrival);
                     },
@@ -132,7 +151,7 @@ final class AdmissionQueue {
         }
         requireOpen();
         if (!admitted) {
-            throw monitor.read(this::timedOut);
+            throw monitor.read(() -> timedOut(hbm));
         }
     }
 
@@ -147,6 +166,11 @@ final class AdmissionQueue {
                 retry.set(RETRY_NANOS);
             }
         }
+    }
+
+    /** Has the next step try the queue, as HBM can become free while every frame stays in use on the host. */
+    void noteFreedHbm() {
+        triedAt = -1;
     }
 
     /** Returns whether frames may be taken without queueing, which is while it is open and nobody waits. */
@@ -209,12 +233,13 @@ final class AdmissionQueue {
                 && queue.front()
                         .anyMatch(earlier -> earlier.number < waiter.number
                                 && earlier.arrivedAt - overdueBefore <= 0
+                                && earlier.competesWith(waiter)
                                 && earlier.blocks <= slabs.count());
     }
 
     private boolean tryServe(Waiter waiter) {
         boolean served = waiter.attempt.getAsBoolean();
-        if (!served && !slabs.growing()) {
+        if (!served && !slabs.growing() && waiter.lacksHostFrames()) {
             long before = memory.openings();
             loads.abandonHints();
             served = memory.openings() != before && waiter.attempt.getAsBoolean();
@@ -239,14 +264,17 @@ final class AdmissionQueue {
         }
     }
 
-    private TierMemException timedOut() {
+    private TierMemException timedOut(@Nullable DeviceFrames hbm) {
         int others = growing.size() + opening.size();
+        String cause = hbm != null && !hbm.lackedHostFrames()
+                ? hbm.room.describeShortage()
+                : "other sequences, leases and transfers pin " + describe(memory.pinned()) + " of its "
+                        + describe(slabs.count()) + "; close some, or raise "
+                        + (slabs.count() < memory.capacity ? "the budget that it borrows from" : "its memory");
         return new TierMemException(
                 Reason.TIMEOUT,
                 "The KV cache had no room for " + TimeUnit.NANOSECONDS.toMillis(waits.timeoutNanos)
                         + " ms: the request waited in the queue" + (others > 0 ? " with " + others + " more" : "")
-                        + ", as other sequences, leases and transfers pin " + describe(memory.pinned()) + " of its "
-                        + describe(slabs.count()) + "; close some, or raise "
-                        + (slabs.count() < memory.capacity ? "the budget that it borrows from" : "its memory"));
+                        + ", as " + cause);
     }
 }

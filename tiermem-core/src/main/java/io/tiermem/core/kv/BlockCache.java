@@ -1,5 +1,6 @@
 package io.tiermem.core.kv;
 
+import io.tiermem.api.Device;
 import io.tiermem.api.KvCache;
 import io.tiermem.api.KvIdentity;
 import io.tiermem.api.KvSequence;
@@ -71,6 +72,7 @@ final class BlockCache implements KvCache {
     private final Streams streams;
     private final Alarm expiry;
     private final long expiryCheckNanos;
+    private final long framePages;
     private final Counters counters = new Counters();
     private final Set<Sequence> sequences = new LinkedHashSet<>();
     private final Object closing = new Object();
@@ -88,6 +90,7 @@ final class BlockCache implements KvCache {
         this.platform = platform;
         this.owner = owner;
         keys = settings.keys;
+        framePages = settings.frameBytes / platform.pageSize();
         monitor = new Monitor(platform, this::step);
         waits = new Waits(platform, monitor, TimeUnit.NANOSECONDS.convert(settings.deadline), timeoutNanos);
         var holdings = new Holdings(platform::currentTimeMillis);
@@ -210,22 +213,32 @@ final class BlockCache implements KvCache {
 
     @Override
     public KvSequence open(KvIdentity identity, int[] tokens, int maxTokens) {
+        return openOn(null, identity, tokens, maxTokens);
+    }
+
+    @Override
+    public KvSequence open(KvIdentity identity, int[] tokens, int maxTokens, Device device) {
+        return openOn(new DeviceFrames(device, owner.roomOn(device), framePages), identity, tokens, maxTokens);
+    }
+
+    private KvSequence openOn(@Nullable DeviceFrames hbm, KvIdentity identity, int[] tokens, int maxTokens) {
         int[] own = tokens.clone();
         BlockKey root = keys.root(identity);
-        var sequence =
-                new Sequence(monitor, keys, memory, frameBytes, catalog, admission, sequences, root, own, maxTokens);
+        var sequence = new Sequence(
+                monitor, keys, memory, frameBytes, catalog, admission, sequences, hbm, root, own, maxTokens);
         List<BlockKey> chain = keys.chain(root, own, 0, own.length);
         var prefix = new Prefix(memory, loads, catalog, chain);
         try {
             sequence.start(() -> {
                 long asking = askPool(prefix);
-                admission.await(sequence.maxBlocks, true, () -> prefix.claim(sequence));
+                admission.await(sequence.maxBlocks, hbm, true, () -> prefix.claim(sequence));
                 var _ = waits.awaitEvent(prefix::whenSettled, waits.deadlineNanos - asking);
                 monitor.run(() -> {
                     counters.add(Count.HITS, prefix.cut(sequence));
                     counters.add(Count.REQUESTED, chain.size());
                 });
                 sequence.reserve();
+                sequence.loadDevice();
             });
         } catch (RuntimeException e) {
             monitor.run(prefix::abandon);

@@ -88,8 +88,6 @@ final class Prefix {
     boolean claim(Sequence sequence) {
         List<@Nullable Frame> found = new ArrayList<>();
         List<@Nullable Source> sources = new ArrayList<>();
-        int present = 0;
-        int idle = 0;
         for (int index = 0; index < chain.size(); index++) {
             Frame frame = frame(index);
             Source source = frame == null ? source(index) : null;
@@ -98,13 +96,12 @@ final class Prefix {
             }
             found.add(frame);
             sources.add(source);
-            present += frame == null ? 0 : 1;
-            idle += frame != null && !frame.inUse() ? 1 : 0;
         }
-        if (!memory.canTake(sequence.maxBlocks - present, idle)) {
+        List<Frame> shared = found.stream().filter(Objects::nonNull).toList();
+        if (!sequence.findRoom(shared)) {
             return false;
         }
-        found.stream().filter(Objects::nonNull).forEach(memory::retain);
+        shared.forEach(memory::retain);
         for (int index = 0; index < found.size(); index++) {
             Frame frame = found.get(index);
             BlockLoad load = frame == null

@@ -16,6 +16,7 @@ import java.util.Objects;
 import java.util.Set;
 import java.util.function.Consumer;
 import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A sequence holds a frame for each block that it may come to have: first the sealed ones, which have keys and never
@@ -40,6 +41,9 @@ final class Sequence implements KvSequence {
     /** The cache's sequences that are open or being opened. */
     private final Set<Sequence> open;
 
+    /** Its reservation on a device, if it was opened for one. It follows every change in the frames. */
+    private final @Nullable DeviceFrames hbm;
+
     private final BlockKey root;
     private final int blockTokens;
     private final int maxTokens;
@@ -62,6 +66,7 @@ final class Sequence implements KvSequence {
             Catalog catalog,
             AdmissionQueue admission,
             Set<Sequence> open,
+            @Nullable DeviceFrames hbm,
             BlockKey root,
             int[] tokens,
             int maxTokens) {
@@ -76,6 +81,7 @@ final class Sequence implements KvSequence {
         this.catalog = catalog;
         this.admission = admission;
         this.open = open;
+        this.hbm = hbm;
         this.root = root;
         this.tokens = tokens;
         this.maxTokens = maxTokens;
@@ -83,11 +89,12 @@ final class Sequence implements KvSequence {
         tenant = root.tenant();
         blockTokens = keys.blockTokens();
         maxBlocks = Math.ceilDiv(maxTokens, blockTokens);
-        admission.requireFits(maxBlocks);
+        admission.requireFits(maxBlocks, hbm);
     }
 
     private Sequence sibling(int[] tokens, int maxTokens) {
-        return new Sequence(monitor, keys, memory, frameBytes, catalog, admission, open, root, tokens, maxTokens);
+        DeviceFrames same = hbm == null ? null : hbm.sibling();
+        return new Sequence(monitor, keys, memory, frameBytes, catalog, admission, open, same, root, tokens, maxTokens);
     }
 
     /** Runs what sets the sequence up, and closes it if that fails. */
@@ -115,6 +122,24 @@ final class Sequence implements KvSequence {
             memory.leaveSequence(frame);
         }
         some.clear();
+        framesChanged();
+    }
+
+    private void framesChanged() {
+        if (hbm != null && hbm.follow(frames)) {
+            admission.noteFreedHbm();
+        }
+    }
+
+    /**
+     * Returns whether there is room for all the frames that it lacks, some of which exist and are to be shared. If so,
+     * the caller must go on to {@link #fill} it.
+     */
+    boolean findRoom(List<Frame> shared) {
+        int lacking = maxBlocks - frames.size();
+        int idle = (int) shared.stream().filter(frame -> !frame.inUse()).count();
+        boolean fitsOnHost = memory.canTake(lacking - shared.size(), idle);
+        return hbm == null ? fitsOnHost : hbm.tryBook(fitsOnHost, lacking, shared);
     }
 
     /** Takes the private frames that it lacks, for which there must be room. */
@@ -122,10 +147,11 @@ final class Sequence implements KvSequence {
         while (frames.size() < maxBlocks) {
             adopt(memory.take());
         }
+        framesChanged();
     }
 
     private boolean tryFill() {
-        boolean fits = memory.canTake(maxBlocks - frames.size(), 0);
+        boolean fits = findRoom(List.of());
         if (fits) {
             fill();
         }
@@ -145,8 +171,18 @@ final class Sequence implements KvSequence {
      * Waits for the private frames that it lacks, and clears what other tenants left in them. Call it without the lock.
      */
     void reserve() {
-        admission.await(maxBlocks, false, this::tryFill);
+        admission.await(maxBlocks, hbm, false, this::tryFill);
         outside(held -> held.addAll(frames.subList(sealed.size(), maxBlocks)), held -> frameBytes.clean(held, tenant));
+    }
+
+    /**
+     * Gives its frames their memory on its device, if it has one. This comes last, since a write on the host would have
+     * them copied again. Call it without the lock.
+     */
+    void loadDevice() {
+        if (hbm != null) {
+            outside(held -> held.addAll(frames), hbm::load);
+        }
     }
 
     /** Does work without the lock on frames that are chosen under it. */
@@ -249,6 +285,9 @@ final class Sequence implements KvSequence {
                 }
             }
             chain.forEach(this::seal);
+            if (!chain.isEmpty()) {
+                framesChanged();
+            }
         });
     }
 
@@ -259,8 +298,12 @@ final class Sequence implements KvSequence {
         Frame twin = caching ? catalog.find(key) : null;
         if (twin != null) {
             memory.retain(twin);
-            replace(index, twin);
             catalog.offer(twin); // The folder may lack it, as when it came from the pool.
+            if (hbm == null || hbm.mayShare(twin)) {
+                replace(index, twin);
+            } else {
+                memory.release(twin); // The sequence keeps its own copy, which has its place on the device.
+            }
         } else if (caching && catalog.admit(key, index, own)) {
             catalog.offer(own);
             frameBytes.bringHome(key, own);
@@ -290,19 +333,21 @@ final class Sequence implements KvSequence {
         if (unsealed <= 0) {
             return;
         }
-        admission.requireFits(maxBlocks + unsealed);
+        admission.requireFits(maxBlocks + unsealed, hbm);
         var spare = sibling(new int[0], unsealed * blockTokens);
         try (spare) {
             spare.start(spare::reserve);
             if (newLength % blockTokens != 0) {
                 copy(first, spare, 0);
             }
+            spare.loadDevice();
             monitor.run(() -> {
                 requireOpen();
                 for (int i = unsealed - 1; i >= 0; i--) {
                     memory.retain(spare.frames.get(i));
                     replace(first + i, spare.frames.get(i));
                 }
+                framesChanged();
                 sealed.subList(first, sealed.size()).clear();
                 length = newLength;
             });
@@ -318,7 +363,7 @@ final class Sequence implements KvSequence {
     @Override
     public KvSequence fork(int maxTokens) {
         var child = sibling(monitor.get(() -> Arrays.copyOf(tokens, length)), maxTokens);
-        admission.requireFits(child.maxBlocks + maxBlocks - sealed.size());
+        admission.requireFits(child.maxBlocks + maxBlocks - sealed.size(), hbm);
         child.start(() -> {
             monitor.run(() -> {
                 requireOpen();
@@ -326,6 +371,7 @@ final class Sequence implements KvSequence {
                     memory.retain(frame);
                     child.adopt(frame);
                 }
+                child.framesChanged();
                 child.sealed.addAll(sealed);
                 child.length = length;
                 child.caching = caching;
@@ -336,6 +382,7 @@ final class Sequence implements KvSequence {
                     copy(index, child, index);
                 }
             }
+            child.loadDevice();
         });
         return child;
     }

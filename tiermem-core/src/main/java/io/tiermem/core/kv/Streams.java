@@ -131,6 +131,7 @@ final class Streams {
         boolean isNew = monitor.read(() -> !filling.contains(caller));
         admission.await(
                 1,
+                null,
                 isNew,
                 () -> attempt.getAsBoolean()
                         || (sinks.stream().anyMatch(Unstored::stalled) && !memory.canTake(1, 0) && !slabs.growing()));

@@ -24,6 +24,9 @@ public final class Account {
         /** Frames that it holds or is promised for pages that are pinned for life. */
         int forLife;
 
+        /** Pages that KV sequences have {@linkplain ReservedPages reserved}. */
+        long forSequences;
+
         /** Whether it has borrowed frames that their owner is waiting for. Its gates stay shut meanwhile. */
         boolean recalled;
 
@@ -36,6 +39,10 @@ public final class Account {
         public void reserve(long pages) {
             addReserved(pages);
             ledger.reserve(pages);
+        }
+
+        public long forSequences() {
+            return forSequences;
         }
 
         public boolean within() {

@@ -47,7 +47,7 @@ final class Admission {
         if (precedence.holdsBack(request, placement.ledgers)) {
             request.blockedBy(Obstacle.EARLIER_REQUEST);
             return false;
-        } else if (recall.holdsBack(request)) {
+        } else if (!request.reserved() && recall.holdsBack(request)) {
             return lacks(request, 1);
         }
         List<Page> missing = new ArrayList<>();

@@ -83,6 +83,8 @@ public final class Page extends LeaseWord {
     boolean hinted;
     /** Whether a plan used it last and will not need it for a whole pass. */
     boolean spent;
+    /** How many KV sequences have {@linkplain ReservedPages reserved} it on its device. */
+    int reservations;
 
     Page(RegionState region, int side, long index, Content content) {
         this.side = side;
@@ -129,6 +131,10 @@ public final class Page extends LeaseWord {
 
     public boolean absent() {
         return state == State.ABSENT;
+    }
+
+    boolean reserved() {
+        return reservations > 0;
     }
 
     public boolean hinted() {

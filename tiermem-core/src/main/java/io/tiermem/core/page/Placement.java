@@ -225,8 +225,9 @@ public final class Placement {
         for (TierLedger ledger : ledgers.reversed()) {
             for (Account account : accounts) {
                 Share share = account.share(ledger);
-                Page page =
-                        among.test(share) ? share.shelves.victim(shelf, p -> !p.pinned() && suitable.test(p)) : null;
+                Page page = among.test(share)
+                        ? share.shelves.victim(shelf, p -> !p.pinned() && !p.reserved() && suitable.test(p))
+                        : null;
                 if (page != null && (best == null || heat.of(page) < heat.of(best))) {
                     best = page;
                 }
@@ -261,12 +262,16 @@ public final class Placement {
     public int heldOutsidePlans(Account account) {
         int[] count = {0};
         for (TierLedger ledger : ledgers) {
+            count[0] += (int) account.share(ledger).forSequences;
             for (Shelf shelf : List.of(Shelf.MAIN, Shelf.RECENT)) {
                 account.share(ledger)
                         .shelves
                         .forEach(
                                 shelf,
-                                page -> count[0] += page.pinned() || (page.onHost() && !canGoHome(page)) ? 1 : 0);
+                                page -> count[0] +=
+                                        (page.pinned() && !page.reserved()) || (page.onHost() && !canGoHome(page))
+                                                ? 1
+                                                : 0);
             }
         }
         return count[0];

@@ -63,6 +63,7 @@ final class Precedence {
         long guaranteed = later.account.guaranteed(ledgers);
         boolean borrows = guaranteed == 0 || later.account.used(ledgers) > guaranteed;
         return first.hasMet(Obstacle.FRAMES)
+                && !later.reserved()
                 && (later.account.equals(first.account) || (first.needsSharedFrames && borrows))
                 && !later.pages.stream().allMatch(first::wants);
     }

@@ -82,6 +82,11 @@ public final class Request {
         return pages;
     }
 
+    /** Returns whether all its pages are reserved, so that it takes no frame which another request could have. */
+    boolean reserved() {
+        return pages.stream().allMatch(Page::reserved);
+    }
+
     boolean wants(@Nullable Page page) {
         return access.containsKey(page);
     }

@@ -49,7 +49,9 @@ public final class Run {
 
     /** Returns whether all of it could leave now. */
     boolean canLeave() {
-        return pages.stream().allMatch(page -> page.state == Page.State.PRESENT && !page.pinned() && !page.dirty());
+        return pages.stream()
+                .allMatch(page ->
+                        page.state == Page.State.PRESENT && !page.pinned() && !page.reserved() && !page.dirty());
     }
 
     /**

@@ -43,6 +43,10 @@ public final class Loop {
     private BitSet kept = new BitSet();
     private List<Run> runs = List.of();
     private int window;
+
+    /** The most pages that one of its leases needs. KV sequences leave room for that. */
+    long largestStep;
+
     private int frames;
 
     /** The step that the engine should take next. */
@@ -65,6 +69,8 @@ public final class Loop {
     Loop(Account account, Residency residency, List<Map<Page, Access>> stepPages, boolean keepOnly) {
         this.keepOnly = keepOnly;
         this.stepPages = stepPages;
+        largestStep =
+                keepOnly ? 0 : stepPages.stream().mapToInt(Map::size).max().orElse(0);
         this.account = account;
         this.residency = residency;
         Map<Page, Integer> numbers = new HashMap<>();
@@ -91,6 +97,11 @@ public final class Loop {
 
     int steps() {
         return steps.length;
+    }
+
+    /** Says how many pages one lease may need of a loop that only keeps pages, whose steps do not tell. */
+    public void needs(long pages) {
+        largestStep = pages;
     }
 
     boolean leased() {

@@ -122,6 +122,15 @@ public final class Scheduler {
         }
     }
 
+    /** Returns the pages of the largest step in a tenant's plans. */
+    public long largestStep(Account account) {
+        return loops.stream()
+                .filter(loop -> loop.account.equals(account))
+                .mapToLong(loop -> loop.largestStep)
+                .max()
+                .orElse(0);
+    }
+
     /** Queues a hint. It needs no lock. */
     public void hint(PageRange range) {
         hints.add(range);

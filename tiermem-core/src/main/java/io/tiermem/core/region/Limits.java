@@ -154,7 +154,10 @@ public final class Limits {
     /** Says why a tenant gets no frame on a side, and what to do. */
     public String describeShortage(Pager pager, Account account) {
         long guaranteed = accounts.sum(other -> other.equals(account) ? 0 : other.guaranteed(pager.placement.ledgers));
+        long reserved = accounts.sum(
+                each -> each.share(pager.placement.ledgers.getFirst()).forSequences());
         return describe(pager, account) + " has no room: "
+                + (reserved == 0 ? "" : "KV sequences reserve " + size(reserved) + " until they close, and ")
                 + (guaranteed == 0 ? "" : size(guaranteed) + " is guaranteed to other tenants, and ")
                 + describeUnevictable();
     }
@@ -235,6 +238,10 @@ public final class Limits {
             if (overReserved != null) {
                 return overReserved;
             }
+            String overSequences = sequenceBreach(ledger);
+            if (overSequences != null) {
+                return overSequences;
+            }
             long guaranteed = host.placement.unrecallable(ledger);
             if (guaranteed > ledger.capacity()) {
                 return "arenas and guarantees of " + size(guaranteed) + " would exceed the " + ledger.tier()
@@ -244,6 +251,24 @@ public final class Limits {
         return ledgers.isEmpty()
                 ? scratchBreach()
                 : ledgers.getFirst().tier() == Tier.HBM ? null : frameBreach(committed);
+    }
+
+    private @Nullable String sequenceBreach(TierLedger ledger) {
+        long reserved = accounts.sum(account -> account.share(ledger).forSequences());
+        for (Account account : accounts) {
+            Account.Share share = account.share(ledger);
+            if (share.forSequences() > share.maximum()) {
+                return "open KV sequences reserve " + size(share.forSequences()) + ", which would exceed tenant "
+                        + account.name + "'s HBM quota of " + lessReserved(share.maximum(), share.reserved());
+            }
+        }
+        long needed = accounts.sum(account -> Math.max(
+                account.share(ledger).forSequences(), account.share(ledger).guaranteed()));
+        return reserved == 0 || needed <= ledger.capacity()
+                ? null
+                : "open KV sequences reserve " + size(reserved)
+                        + (needed == reserved ? ", which" : ", and with guarantees " + size(needed))
+                        + " would exceed the HBM budget of " + lessReserved(ledger.capacity(), ledger.reserved());
     }
 
     private @Nullable String reservationBreach(TierLedger ledger) {
