@@ -1,5 +1,6 @@
 package io.tiermem;
 
+import io.tiermem.api.spi.DeviceStore;
 import io.tiermem.api.spi.Drive;
 import io.tiermem.api.spi.Folder;
 import io.tiermem.api.spi.FrameStore;
@@ -33,6 +34,9 @@ final class Faults implements Machine {
             "tier",
             "name",
             "devices",
+            "ordinal",
+            "reaches",
+            "capacity",
             "emulated",
             "equals",
             "hashCode",
@@ -40,6 +44,7 @@ final class Faults implements Machine {
 
     private final Machine machine;
     private boolean stores;
+    private boolean devices;
     private final Map<String, BiFunction<Object, Object[], Object>> hooks = new ConcurrentHashMap<>();
 
     private final Map<Object, Object> targets = Collections.synchronizedMap(new IdentityHashMap<>());
@@ -61,6 +66,11 @@ final class Faults implements Machine {
     /** Lets hooks step in before the calls of frame stores too. */
     void wrapStores() {
         stores = true;
+    }
+
+    /** Lets hooks step in before the calls of devices and their spaces too. */
+    void wrapDevices() {
+        devices = true;
     }
 
     void failNext(String method, int times, RuntimeException failure) {
@@ -101,6 +111,9 @@ final class Faults implements Machine {
                     return wrap(FrameStore.class, result);
                 } else if (result instanceof Folder || result instanceof Folder.File) {
                     return wrap(method.getReturnType(), result);
+                } else if (devices && method.getName().equals("devices")) {
+                    return ((List<?>) result)
+                            .stream().map(gpu -> wrap(DeviceStore.class, gpu)).toList();
                 } else if (method.getName().equals("drives")) {
                     return ((List<?>) result)
                             .stream().map(drive -> wrap(Drive.class, drive)).toList();

@@ -24,7 +24,7 @@ public final class LargerThanHbm {
                 TierMem.builder().backend(machine).hbm("24GB").dram("40GB").build()) {
             Device gpu = memory.devices().getFirst();
             Region weights = memory.map(machine.file(LAYERS * LAYER));
-            Plan plan = gpu.plan(IntStream.range(0, LAYERS)
+            Plan plan = gpu.stream(IntStream.range(0, LAYERS)
                     .mapToObj(layer -> List.of(weights.slice(layer * LAYER, LAYER)))
                     .toList());
             for (int token = 0; token < 4; token++) {

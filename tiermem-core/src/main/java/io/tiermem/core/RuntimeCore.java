@@ -25,6 +25,7 @@ import io.tiermem.core.lease.Zeroing;
 import io.tiermem.core.page.Access;
 import io.tiermem.core.page.Account;
 import io.tiermem.core.page.Accounts;
+import io.tiermem.core.page.DeviceCopies;
 import io.tiermem.core.page.PageRange;
 import io.tiermem.core.page.Pager;
 import io.tiermem.core.page.Pagers;
@@ -40,6 +41,7 @@ import io.tiermem.core.region.DramReservation;
 import io.tiermem.core.region.LimitChanges;
 import io.tiermem.core.region.Limits;
 import io.tiermem.core.region.Regions;
+import io.tiermem.core.stream.Streams;
 import io.tiermem.core.sync.Failures;
 import io.tiermem.core.sync.Monitor;
 import java.nio.file.Path;
@@ -77,6 +79,9 @@ public final class RuntimeCore {
     private final List<Scheduler> schedulers = new ArrayList<>();
 
     private final List<Leases> sides = new ArrayList<>();
+
+    /** By device. */
+    private final List<Streams> streams = new ArrayList<>();
 
     private final Signal platformClosed;
     private volatile boolean closingPlatform;
@@ -121,6 +126,10 @@ public final class RuntimeCore {
                     timeouts,
                     timeoutNanos,
                     options.checkedLeases()));
+            if (host != null) {
+                var copies = new DeviceCopies(platform, monitor, pagers, table, pager.side);
+                streams.add(new Streams(platform, monitor, regions, limits, pager, sides.getLast(), copies, scheduler, host));
+            }
         }
         zeroing = new Zeroing(platform, monitor, pagers, residency, sides.getFirst());
         kvCaches = new KvCaches(
@@ -183,7 +192,7 @@ public final class RuntimeCore {
         for (Leases side : sides.subList(1, sides.size())) {
             DeviceStore store = platform.devices().get(side.side - 1);
             Predicate<TierLedger> shown = ledger -> ledger.tier() != Tier.HBM || ledger.store.equals(store);
-            devices.add(new DeviceView(account, side, store, () -> stats(reported, shown)));
+            devices.add(new DeviceView(account, side, store, () -> stats(reported, shown), streams.get(side.side - 1), sliceCaches, new SideView(account, host())));
         }
         return List.copyOf(devices);
     }

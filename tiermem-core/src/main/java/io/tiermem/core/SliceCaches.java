@@ -9,7 +9,11 @@ import io.tiermem.api.spi.Platform;
 import io.tiermem.core.lease.SideView;
 import io.tiermem.core.page.Access;
 import io.tiermem.core.page.Account;
+import io.tiermem.core.page.DeviceCopies;
+import io.tiermem.core.page.DeviceCopies.Copy;
+import io.tiermem.core.page.Page;
 import io.tiermem.core.page.PageRange;
+import io.tiermem.core.page.Pager;
 import io.tiermem.core.page.Pagers;
 import io.tiermem.core.page.RegionState;
 import io.tiermem.core.page.RegionTable;
@@ -20,8 +24,12 @@ import io.tiermem.core.region.Regions;
 import io.tiermem.core.slice.CachedSlices;
 import io.tiermem.core.slice.SliceOwner;
 import io.tiermem.core.sync.Monitor;
+import io.tiermem.core.transfer.Transfer;
+import io.tiermem.core.transfer.Urgency;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
 import java.util.function.BooleanSupplier;
 import java.util.function.LongConsumer;
 
@@ -34,7 +42,10 @@ final class SliceCaches {
     private final Regions regions;
     private final Limits limits;
     private final Borrowers borrowers;
-    private final SpareFrames spare;
+
+    /** By side. */
+    private final List<SpareFrames> spares;
+
     private final long timeoutNanos;
 
     SliceCaches(
@@ -54,30 +65,83 @@ final class SliceCaches {
         this.limits = limits;
         this.borrowers = borrowers;
         this.timeoutNanos = timeoutNanos;
-        spare = new SpareFrames(pagers.host().placement, platform.pageSize());
+        spares = pagers.all().stream().map(pager -> new SpareFrames(pager.placement, platform.pageSize())).toList();
     }
 
     SliceCache open(Account account, SideView side) {
-        var cache = new CachedSlices(platform, side, timeoutNanos, new TenantOwner(account));
+        return register(account, onHost(account, side));
+    }
+
+    /** Opens a cache on a device, over one of its own on the host. */
+    SliceCache open(Account account, SideView device, DeviceCopies copies, SideView host) {
+        var owner = new DeviceOwner(account, copies);
+        return register(account, new CachedSlices(platform, device, timeoutNanos, owner, onHost(account, host)));
+    }
+
+    private CachedSlices onHost(Account account, SideView host) {
+        return new CachedSlices(platform, host, timeoutNanos, new HostOwner(account), null);
+    }
+
+    private SliceCache register(Account account, SliceCache cache) {
         borrowers.add(cache, new Borrowers.Borrower(account, Borrowers.Kind.SLICE_CACHE, () -> false, cache::close));
         return cache;
     }
 
-    private final class TenantOwner implements SliceOwner {
-        private final Account account;
+    private abstract class TenantOwner implements SliceOwner {
+        final Account account;
+        final SpareFrames spare;
+        private final int side;
 
-        TenantOwner(Account account) {
+        TenantOwner(Account account, int side) {
             this.account = account;
+            this.side = side;
+            spare = spares.get(side);
         }
 
         @Override
         public PageRange newSlab(long byteSize, LongConsumer onDiscard) {
-            return new PageRange(regions.allocateDiscardable(account, byteSize, onDiscard), 0, byteSize, Access.READ);
+            return new PageRange(regions.allocateDiscardable(account, "a slice cache", byteSize, onDiscard), 0, byteSize, Access.READ);
         }
 
         @Override
         public void closeSlab(PageRange slab) {
             regions.close(slab.region, true);
+        }
+
+        @Override
+        public long sparePages() {
+            return monitor.read(() -> spare.count(account));
+        }
+
+        @Override
+        public void offer(PageRange pages) {
+            monitor.run(() -> spare.offer(pages));
+        }
+
+        @Override
+        public int side() {
+            return side;
+        }
+
+        @Override
+        public boolean pagedIn(PageRange range) {
+            return monitor.read(() -> DeviceCopies.onHost(range));
+        }
+
+        @Override
+        public void countStall(long nanos) {
+            account.traffic.countStall(nanos);
+        }
+
+        @Override
+        public void closed(SliceCache cache) {
+            borrowers.remove(cache);
+        }
+    }
+
+    private final class HostOwner extends TenantOwner {
+        HostOwner(Account account) {
+            super(account, Page.HOST);
         }
 
         @Override
@@ -102,17 +166,17 @@ final class SliceCaches {
         }
 
         @Override
-        public long sparePages() {
-            return monitor.read(() -> spare.count(account));
+        public Transfer<Long> transfer(List<Copy> copies, Urgency urgency, Transfer.Ending<Long> ending) {
+            PageRange source = copies.getFirst().source();
+            PageRange target = copies.getFirst().target();
+            var file = (FileSpace) source.region.space;
+            return new Transfer<>(
+                    job -> platform.submit(file, target.hostStore(), target.byteSize(), urgency == Urgency.DEMAND, job),
+                    () -> CompletableFuture.completedFuture(read(source.region, source.offset, target)),
+                    ending);
         }
 
-        @Override
-        public void offer(PageRange pages) {
-            monitor.run(() -> spare.offer(pages));
-        }
-
-        @Override
-        public long read(RegionState file, long offset, PageRange target) {
+        private long read(RegionState file, long offset, PageRange target) {
             monitor.run(() -> {
                 target.region.requireUsable();
                 table.beginRead(file);
@@ -139,15 +203,47 @@ final class SliceCaches {
                 Monitor.afterUnlock(() -> platform.after(0, () -> borrowers.shrinkKvCache(account)));
             }
         }
+    }
 
-        @Override
-        public void countStall(long nanos) {
-            account.traffic.countStall(nanos);
+    private final class DeviceOwner extends TenantOwner {
+        private final DeviceCopies copier;
+        private final Pager pager;
+
+        DeviceOwner(Account account, DeviceCopies copier) {
+            super(account, copier.side);
+            this.copier = copier;
+            pager = pagers.all().get(copier.side);
         }
 
         @Override
-        public void closed(SliceCache cache) {
-            borrowers.remove(cache);
+        public long requirePages(long pages) {
+            return monitor.read(() -> {
+                limits.requireLeasable(pager, account, List.of(), pages, "these slices");
+                return account.limit(pager.placement.ledgers);
+            });
+        }
+
+        @Override
+        public Transfer<Long> transfer(List<Copy> copies, Urgency urgency, Transfer.Ending<Long> ending) {
+            return new Transfer<>(Runnable::run, () -> start(copies.stream().map(this::clip).toList(), urgency), ending);
+        }
+
+        private Copy clip(Copy copy) {
+            PageRange source = copy.source();
+            long size = Math.min(source.byteSize(), source.region.space.byteSize() - source.offset);
+            return new Copy((PageRange) source.slice(0, size), (PageRange) copy.target().slice(0, size));
+        }
+
+        private CompletableFuture<Long> start(List<Copy> copies, Urgency urgency) {
+            long bytes = copies.stream().mapToLong(copy -> copy.source().byteSize()).sum();
+            var moved = new CompletableFuture<Long>();
+            monitor.run(() -> copier.start(copies, urgency, failure -> {
+                var _ = spare.noteRead(failure == null ? bytes : 0);
+                Monitor.afterUnlock(() -> {
+                    var _ = failure == null ? moved.complete(bytes) : moved.completeExceptionally(failure);
+                });
+            }));
+            return moved;
         }
     }
 }

@@ -26,7 +26,7 @@ class ArchitectureTest {
             List.of("page"),
             List.of("prefetch", "region", "allocator", "kv.memory"),
             List.of("lease", "kv.store"),
-            List.of("kv", "slice"),
+            List.of("kv", "slice", "stream"),
             List.of(""));
 
     static String shortName(JavaClass type) {

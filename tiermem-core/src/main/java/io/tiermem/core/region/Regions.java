@@ -67,13 +67,9 @@ public final class Regions {
         return tryAllocate(account, "a KV cache", byteSize, Tier.DRAM, false, false);
     }
 
-    /** Makes a region for a slice cache. It claims nothing, since its pages can always be dropped. */
-    public RegionState allocateDiscardable(Account account, long byteSize, LongConsumer onDiscard) {
-        return add(
-                account,
-                "a slice cache",
-                platform.reserve(byteSize),
-                () -> new Traits(Tier.DRAM, false, null, onDiscard));
+    /** Makes a region for a slice cache or a stream. It claims nothing, since its pages can always be dropped. */
+    public RegionState allocateDiscardable(Account account, String name, long byteSize, LongConsumer onDiscard) {
+        return add(account, name, platform.reserve(byteSize), () -> new Traits(Tier.DRAM, false, null, onDiscard));
     }
 
     private RegionState tryAllocate(

@@ -10,6 +10,7 @@ import io.tiermem.core.block.Load;
 import io.tiermem.core.lease.SideView;
 import io.tiermem.core.page.PageRange;
 import io.tiermem.core.slice.HeldSlices.Part;
+import io.tiermem.core.slice.SliceLoads.Read;
 import io.tiermem.core.sync.Monitor;
 import io.tiermem.core.transfer.Urgency;
 import java.time.Duration;
@@ -23,12 +24,17 @@ import java.util.Queue;
 import java.util.Set;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.atomic.LongAdder;
+import java.util.function.Consumer;
 import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A slice cache. A lease takes three steps: it holds a frame for each slice, pins the pages under those frames, and
  * starts a read for each frame that does not hold its slice. Only the second step can wait, and it runs without the
  * lock. Pages may be discarded until they are pinned, so the third step first hears which were.
+ *
+ * <p>A device's cache is the same class over a cache on the host, which it owns. It {@linkplain #lend borrows} its
+ * misses from there, so the host's cache learns from those alone, and comes to hold what the device does not.
  */
 public final class CachedSlices implements SliceCache {
     private static final int PAGES_PER_SLAB = 256;
@@ -41,6 +47,7 @@ public final class CachedSlices implements SliceCache {
     private final SideView side;
     private final long timeoutNanos;
     private final SliceOwner owner;
+    private final @Nullable CachedSlices host;
     private final long pageSize;
     private final FrameSizes sizes;
     private final Slabs slabs;
@@ -58,19 +65,20 @@ public final class CachedSlices implements SliceCache {
 
     private volatile boolean closed;
 
-    /** Makes a cache whose slabs are pinned through its owner's side on the host. */
+    /** Makes a cache whose slabs are pinned through its owner's side. One on a device lies over the host's. */
     @SuppressWarnings("NullAway") // The step first runs after the constructor.
-    public CachedSlices(Platform platform, SideView side, long timeoutNanos, SliceOwner owner) {
+    public CachedSlices(Platform platform, SideView side, long timeoutNanos, SliceOwner owner, @Nullable CachedSlices host) {
         this.platform = platform;
         this.side = side;
         this.timeoutNanos = timeoutNanos;
         this.owner = owner;
+        this.host = host;
         monitor = new Monitor(platform, this::step);
         pageSize = platform.pageSize();
         sizes = new FrameSizes(pageSize);
         slabs = new Slabs(pageSize);
         placer = new FramePlacer(monitor, owner, pageSize, sizes, slabs);
-        loads = new SliceLoads(platform, monitor, owner, sizes);
+        loads = new SliceLoads(monitor, owner, sizes);
     }
 
     private void step() {
@@ -100,16 +108,12 @@ public final class CachedSlices implements SliceCache {
             throw e;
         }
         Map<SliceKey, Part> parts = new HashMap<>();
-        monitor.run(() -> {
-            forgetDiscarded();
+        fill(Urgency.DEMAND, once, fresh -> {
             for (Frame frame : frames) {
-                frame.passing = once && (frame.passing || frame.load == null);
-                hints.remove(frame);
-                Load load = loads.fill(frame, hold, Urgency.DEMAND);
+                Load load = use(frame, hold, Urgency.DEMAND, once, fresh);
                 hits += load.ended() ? 1 : 0;
                 misses += load.ended() ? 0 : 1;
-                Range bytes = frame.memory.slice(sizes.lead(frame.slice), frame.slice.byteSize());
-                parts.put(frame.slice, new Part(frame.slice, (PageRange) bytes, load));
+                parts.put(frame.slice, new Part(frame.slice, sizes.bytes(frame), load));
             }
         });
         List<Part> inOrder = new ArrayList<>(asked.size());
@@ -118,7 +122,84 @@ public final class CachedSlices implements SliceCache {
             inOrder.add(part != null ? part : new Part(key, key.range(), Load.DONE)); // An empty slice has no frame.
         }
         return new HeldSlices(
-                platform, monitor, timeoutNanos, inOrder, this::stalled, () -> monitor.run(hold::release));
+                platform, monitor, owner.side(), timeoutNanos, inOrder, this::stalled, () -> monitor.run(hold::release));
+    }
+
+    private Load use(Frame frame, Hold hold, Urgency urgency, boolean once, List<Read> fresh) {
+        frame.passing = once && (frame.passing || frame.load == null);
+        hints.remove(frame);
+        return loads.fill(frame, hold, urgency, fresh);
+    }
+
+    /** Runs, under the lock, code that lists new reads for pinned frames, and then starts those. */
+    private void fill(Urgency urgency, boolean once, Consumer<List<Read>> findReads) {
+        List<Read> fresh = new ArrayList<>();
+        monitor.run(() -> {
+            forgetDiscarded();
+            findReads.accept(fresh);
+            if (host == null) {
+                loads.queue(fresh);
+            }
+        });
+        if (host != null) {
+            loads.queueOver(host, fresh, urgency, once);
+        }
+    }
+
+    /**
+     * Answers a device's misses, each exactly once and without a lock: those that it holds together, and the others as
+     * their reads end. It never waits for memory, and declines the slices for which it has none to spare.
+     */
+    void lend(Set<SliceKey> wanted, Urgency urgency, boolean once, Consumer<List<Loan>> answer) {
+        List<Frame> frames = holdToLend(wanted, urgency == Urgency.DEMAND && !once);
+        Set<SliceKey> declined = new LinkedHashSet<>(wanted);
+        frames.forEach(frame -> declined.remove(frame.slice));
+        answer.accept(declined.stream().map(Loan::declined).toList());
+        if (frames.isEmpty()) {
+            return;
+        }
+        var _ = side.leaseAsync(memory(frames)).whenComplete((pages, failure) -> {
+            if (failure != null) {
+                release(frames);
+                answer.accept(frames.stream().map(frame -> Loan.declined(frame.slice)).toList());
+                return;
+            }
+            var hold = new Hold(placer, frames, pages);
+            List<Loan> ready = new ArrayList<>();
+            fill(urgency, once, fresh -> {
+                for (Frame frame : frames) {
+                    Load load = use(frame, hold, urgency, once, fresh);
+                    hold.retain();
+                    if (load.ended()) {
+                        ready.add(loan(frame, load, hold));
+                    } else {
+                        load.whenEnded(() -> Monitor.afterUnlock(() -> answer.accept(List.of(loan(frame, load, hold)))));
+                    }
+                }
+                hold.release();
+            });
+            answer.accept(ready);
+        });
+    }
+
+    private List<Frame> holdToLend(Set<SliceKey> wanted, boolean learn) {
+        Set<SliceKey> keys = new LinkedHashSet<>(wanted);
+        keys.removeIf(key -> owner.pagedIn(key.range()));
+        try {
+            return withAddresses(keys, () -> {
+                if (learn) {
+                    placer.use(keys);
+                }
+                return placer.hold(keys, false);
+            });
+        } catch (TierMemException | IllegalStateException _) {
+            return List.of(); // The device reads the file, and reports what is wrong.
+        }
+    }
+
+    /** After a failed read, the device tries the file itself. */
+    private Loan loan(Frame frame, Load load, Hold hold) {
+        return new Loan(frame.slice, load.arrived() ? sizes.bytes(frame) : null, () -> monitor.run(hold::release));
     }
 
     /** Holds frames whose pages fit in the budget together, or throws. */
@@ -191,9 +272,8 @@ public final class CachedSlices implements SliceCache {
                 return;
             }
             var hold = new Hold(placer, frames, pages);
-            monitor.run(() -> {
-                forgetDiscarded();
-                frames.forEach(frame -> loads.fill(frame, hold, Urgency.BACKGROUND));
+            fill(Urgency.BACKGROUND, false, fresh -> {
+                frames.forEach(frame -> loads.fill(frame, hold, Urgency.BACKGROUND, fresh));
                 hold.release();
             });
         });
@@ -294,5 +374,8 @@ public final class CachedSlices implements SliceCache {
         });
         open.forEach(owner::closeSlab);
         owner.closed(this);
+        if (host != null) {
+            host.close();
+        }
     }
 }

@@ -1,5 +1,7 @@
 package io.tiermem.core.slice;
 
+import io.tiermem.core.page.DeviceCopies;
+import io.tiermem.core.page.PageRange;
 import java.util.Collection;
 
 /**
@@ -13,11 +15,23 @@ final class FrameSizes {
 
     private final long sector;
     private final long smallestPadded;
+    private final long batchBytes;
 
     /** Emulated machines may have tiny pages, and the sizes shrink with them. */
     FrameSizes(long pageSize) {
         smallestPadded = Math.max(1, pageSize / 8);
         sector = Math.min(SECTOR, smallestPadded);
+        batchBytes = DeviceCopies.BATCH_PAGES * pageSize;
+    }
+
+    /** Returns the most bytes of slices that go to a device in one copy. */
+    long batchBytes() {
+        return batchBytes;
+    }
+
+    /** Returns the part of a frame that holds its slice. */
+    PageRange bytes(Frame frame) {
+        return (PageRange) frame.memory.slice(lead(frame.slice), frame.slice.byteSize());
     }
 
     private boolean padded(long sliceBytes) {

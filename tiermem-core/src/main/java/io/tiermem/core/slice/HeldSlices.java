@@ -6,6 +6,7 @@ import io.tiermem.api.TierMemException.Reason;
 import io.tiermem.api.spi.Platform;
 import io.tiermem.api.spi.Signal;
 import io.tiermem.core.block.Load;
+import io.tiermem.core.page.Page;
 import io.tiermem.core.page.PageRange;
 import io.tiermem.core.sync.Monitor;
 import java.lang.foreign.Arena;
@@ -22,6 +23,7 @@ final class HeldSlices implements SliceLease {
 
     private final Platform platform;
     private final Monitor monitor;
+    private final int side;
     private final long timeoutNanos;
     private final List<Part> parts;
     private final LongConsumer onStall;
@@ -31,12 +33,14 @@ final class HeldSlices implements SliceLease {
     HeldSlices(
             Platform platform,
             Monitor monitor,
+            int side,
             long timeoutNanos,
             List<Part> parts,
             LongConsumer onStall,
             Runnable onClose) {
         this.platform = platform;
         this.monitor = monitor;
+        this.side = side;
         this.timeoutNanos = timeoutNanos;
         this.parts = parts;
         this.onStall = onStall;
@@ -57,6 +61,13 @@ final class HeldSlices implements SliceLease {
 
     @Override
     public MemorySegment segment(int index) {
+        if (side != Page.HOST) {
+            throw new UnsupportedOperationException("The host cannot touch a device's memory; use the lease's address");
+        }
+        return arrived(index).view(Arena.global());
+    }
+
+    private PageRange arrived(int index) {
         Part part = part(index);
         if (!part.load.ended()) {
             await(part);
@@ -68,7 +79,7 @@ final class HeldSlices implements SliceLease {
             part.bytes.region.requireUsable();
             throw new TierMemException(failure.reason(), String.valueOf(failure.getMessage()), failure);
         }
-        return part.bytes.view(Arena.global());
+        return part.bytes;
     }
 
     private void await(Part part) {
@@ -95,7 +106,7 @@ final class HeldSlices implements SliceLease {
 
     @Override
     public long address(int index) {
-        return segment(index).address();
+        return arrived(index).address(side);
     }
 
     @Override

@@ -1,55 +1,84 @@
 package io.tiermem.core.slice;
 
-import io.tiermem.api.spi.FileSpace;
+import io.tiermem.api.TierMemException;
 import io.tiermem.api.spi.Platform;
 import io.tiermem.core.block.Load;
+import io.tiermem.core.page.Access;
+import io.tiermem.core.page.DeviceCopies.Copy;
 import io.tiermem.core.page.PageRange;
 import io.tiermem.core.sync.Monitor;
-import io.tiermem.core.transfer.Transfer;
 import io.tiermem.core.transfer.TransferQueue;
 import io.tiermem.core.transfer.Urgency;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
 import java.util.List;
-import java.util.concurrent.CompletableFuture;
+import java.util.Map;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
 
 /** Reads slices into their pinned frames: those of leases first, and those of hints when slots are left. */
 final class SliceLoads {
     /** One frame's read. Its hold keeps the frame and its pages until it ends. */
-    private static final class Read extends Load {
+    static final class Read extends Load {
         final Frame frame;
-        final Hold hold;
+        private final Hold hold;
+        private Urgency urgency;
 
-        Read(Frame frame, Hold hold) {
+        /** The slice's bytes in the host's cache, if a device's read takes them from there. */
+        private @Nullable Loan loan;
+
+        private Read(Frame frame, Hold hold, Urgency urgency) {
             this.frame = frame;
             this.hold = hold;
+            this.urgency = urgency;
         }
     }
 
-    private final Platform platform;
+    private final Monitor monitor;
     private final SliceOwner owner;
     private final FrameSizes sizes;
     private final TransferQueue<Read> queue;
     private long hintedBytes;
     private long bytesRead;
 
-    SliceLoads(Platform platform, Monitor monitor, SliceOwner owner, FrameSizes sizes) {
-        this.platform = platform;
+    SliceLoads(Monitor monitor, SliceOwner owner, FrameSizes sizes) {
+        this.monitor = monitor;
         this.owner = owner;
         this.sizes = sizes;
         queue = new TransferQueue<>(monitor, Platform.QUEUE_DEPTH);
     }
 
-    /** Returns the load that gives a pinned frame its slice, queueing one if there is none. */
-    Load fill(Frame frame, Hold hold, Urgency urgency) {
+    /** Returns the load that gives a pinned frame its slice. A new one is added to a list, to be queued. */
+    Load fill(Frame frame, Hold hold, Urgency urgency, List<Read> fresh) {
         if (frame.load == null) {
-            var read = new Read(frame, hold);
+            var read = new Read(frame, hold, urgency);
             frame.load = read;
             hold.retain();
-            queue.add(urgency, List.of(read));
+            fresh.add(read);
             hintedBytes += urgency == Urgency.BACKGROUND ? frame.slice.byteSize() : 0;
-        } else if (urgency == Urgency.DEMAND && frame.load instanceof Read read && queue.promote(read)) {
+        } else if (urgency == Urgency.DEMAND && frame.load instanceof Read read && read.urgency != urgency) {
+            read.urgency = urgency;
             hintedBytes -= frame.slice.byteSize();
+            var _ = queue.promote(read);
         }
         return frame.load;
+    }
+
+    void queue(List<Read> reads) {
+        reads.forEach(read -> queue.add(read.urgency, List.of(read)));
+    }
+
+    /** Queues each read once the host's cache has its slice, or has declined to. Call it without the lock. */
+    void queueOver(CachedSlices host, List<Read> reads, Urgency urgency, boolean once) {
+        Map<SliceKey, Read> bySlice = new LinkedHashMap<>();
+        reads.forEach(read -> bySlice.put(read.frame.slice, read));
+        host.lend(bySlice.keySet(), urgency, once, loans -> monitor.run(() -> {
+            for (Loan loan : loans) {
+                Read read = Objects.requireNonNull(bySlice.get(loan.slice()));
+                read.loan = loan;
+                queue(List.of(read));
+            }
+        }));
     }
 
     void step() {
@@ -61,28 +90,48 @@ final class SliceLoads {
         }
     }
 
+    /** Starts the next read, together with those behind it that also copy from the host's cache. */
     private void start(Urgency urgency) {
-        Read read = queue.take(urgency);
+        List<Read> batch = new ArrayList<>(List.of(queue.take(urgency)));
+        long bytes = batch.getFirst().frame.slice.byteSize();
+        for (Read next; lent(batch.getFirst()) && (next = queue.peek(urgency)) != null && lent(next); ) {
+            bytes += next.frame.slice.byteSize();
+            if (bytes > sizes.batchBytes()) {
+                break;
+            }
+            batch.add(queue.take(urgency));
+        }
+        List<Copy> copies = batch.stream().map(this::copy).toList();
+        queue.start(urgency, owner.transfer(copies, urgency, (moved, failure) -> {
+            bytesRead += moved == null ? 0 : moved;
+            batch.forEach(read -> end(read, failure));
+        }));
+    }
+
+    private static boolean lent(Read read) {
+        return read.loan != null && read.loan.bytes() != null;
+    }
+
+    /** From a file, a large slice is read in whole sectors. */
+    private Copy copy(Read read) {
         SliceKey slice = read.frame.slice;
-        var target = (PageRange) read.frame.memory.slice(0, sizes.readBytes(slice));
-        long offset = slice.offset() - sizes.lead(slice);
-        queue.start(
-                urgency,
-                new Transfer<>(
-                        job -> platform.submit(
-                                (FileSpace) slice.file().space,
-                                target.hostStore(),
-                                target.byteSize(),
-                                urgency == Urgency.DEMAND,
-                                job),
-                        () -> CompletableFuture.completedFuture(owner.read(slice.file(), offset, target)),
-                        (bytes, failure) -> {
-                            read.frame.load = failure == null ? Load.DONE : null;
-                            bytesRead += bytes == null ? 0 : bytes;
-                            hintedBytes -= urgency == Urgency.BACKGROUND ? slice.byteSize() : 0;
-                            read.hold.release();
-                            read.end(failure == null, failure);
-                        }));
+        if (read.loan != null && read.loan.bytes() != null) {
+            return new Copy(read.loan.bytes(), sizes.bytes(read.frame));
+        }
+        long size = sizes.readBytes(slice);
+        return new Copy(
+                new PageRange(slice.file(), slice.offset() - sizes.lead(slice), size, Access.READ),
+                (PageRange) read.frame.memory.slice(0, size));
+    }
+
+    private void end(Read read, @Nullable TierMemException failure) {
+        read.frame.load = failure == null ? Load.DONE : null;
+        hintedBytes -= read.urgency == Urgency.BACKGROUND ? read.frame.slice.byteSize() : 0;
+        read.hold.release();
+        if (read.loan != null) {
+            Monitor.afterUnlock(read.loan.giveBack());
+        }
+        read.end(failure == null, failure);
     }
 
     /** Returns the size of the reads for hints that have not ended. */

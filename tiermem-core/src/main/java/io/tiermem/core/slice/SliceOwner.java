@@ -1,11 +1,14 @@
 package io.tiermem.core.slice;
 
 import io.tiermem.api.SliceCache;
+import io.tiermem.core.page.DeviceCopies.Copy;
 import io.tiermem.core.page.PageRange;
-import io.tiermem.core.page.RegionState;
+import io.tiermem.core.transfer.Transfer;
+import io.tiermem.core.transfer.Urgency;
+import java.util.List;
 import java.util.function.LongConsumer;
 
-/** What a slice cache needs from its owner, the runtime or a tenant. */
+/** What a slice cache needs from its owner, the runtime or a tenant, on one side. */
 public interface SliceOwner {
     /**
      * Makes a region that takes no memory until its pages are leased. The cache may write to its pages under a read
@@ -29,8 +32,17 @@ public interface SliceOwner {
     /** Notes that some pages of a slab hold nothing, so that they are the next to be evicted. */
     void offer(PageRange pages);
 
-    /** Fills a pinned part of a slab from an offset in a file, and returns the bytes read. It runs in a job. */
-    long read(RegionState file, long offset, PageRange target);
+    /**
+     * Returns a transfer that fills pinned parts of slabs, and whose result is the bytes moved. A source may reach past
+     * the end of its file. On the host it gets one copy at a time.
+     */
+    Transfer<Long> transfer(List<Copy> copies, Urgency urgency, Transfer.Ending<Long> ending);
+
+    /** Returns the number of the side on which the cache lies. */
+    int side();
+
+    /** Returns whether the host holds some bytes of a file as pages, so that a second copy there would be waste. */
+    boolean pagedIn(PageRange range);
 
     /** Adds to the time that the owner's leases have waited. */
     void countStall(long nanos);
