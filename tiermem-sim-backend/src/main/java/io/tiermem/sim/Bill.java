@@ -72,7 +72,9 @@ final class Bill {
         long awaited = loads.stream().filter(Load::awaited).count();
         var paid = new Join((int) awaited, () -> clock.execute(action));
         if (!loads.isEmpty()) {
-            clock.after(0, () -> loads.forEach(load -> load.link.carry(load.nanos, demand, load.awaited ? paid : () -> {})));
+            clock.after(
+                    0,
+                    () -> loads.forEach(load -> load.link.carry(load.nanos, demand, load.awaited ? paid : () -> {})));
         }
         if (awaited == 0) {
             action.run();

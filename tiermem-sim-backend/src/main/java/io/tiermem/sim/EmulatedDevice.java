@@ -142,7 +142,8 @@ final class EmulatedDevice implements DeviceStore, Endpoint {
         boolean direct = gpu.directStorage;
         chargeCopies(direct ? 1 : Math.ceilDiv(bytes, machine.pageSize), bytes, 0);
         if (direct && machine.faults.strike(Kind.SHORT_READ, drive) != null) {
-            machine.fabric.charge(gpu, bill -> bill.driveNanos += drive.part().read().latencyNanos());
+            machine.fabric.charge(
+                    gpu, bill -> bill.driveNanos += drive.part().read().latencyNanos());
         }
         return direct;
     }
@@ -184,7 +185,9 @@ final class EmulatedDevice implements DeviceStore, Endpoint {
     }
 
     synchronized void close() {
-        gpu.freeFrames.addAndGet(backed.cardinality() + pagesInRuns + spares.stream().mapToLong(Integer::longValue).sum());
+        gpu.freeFrames.addAndGet(backed.cardinality()
+                + pagesInRuns
+                + spares.stream().mapToLong(Integer::longValue).sum());
         closed = true;
         pagesInRuns = 0;
         spares.clear();

@@ -191,7 +191,8 @@ final class EmulatedDeviceSpace implements DeviceSpace {
     }
 
     private boolean continues(Piece before, Piece next) {
-        long hostDistance = (next.frame() - before.frame()) * machine.pageSize + next.frameOffset() - before.frameOffset();
+        long hostDistance =
+                (next.frame() - before.frame()) * machine.pageSize + next.frameOffset() - before.frameOffset();
         return next.store().equals(before.store())
                 && hostDistance == before.byteSize()
                 && next.offset() - before.offset() == before.byteSize();

@@ -19,6 +19,7 @@ final class Fabric {
     private final Part dram;
     private final Injector faults;
     /** The bill of the job that this thread is running. */
+    @SuppressWarnings("ThreadLocalUsage") // Each machine has its own jobs, and a thread keeps no bill after one.
     private final ThreadLocal<@Nullable Bill> running = new ThreadLocal<>();
 
     Fabric(Clock clock, Part dram, Injector faults) {

@@ -38,7 +38,8 @@ final class Gpu {
         peerLink = plan.peerLink == null ? null : Part.duplex(plan.peerLink, clock);
         freeFrames = new AtomicLong(plan.hbm.capacity() / plan.pageSize);
         kernels = new KernelQueue(clock);
-        costs = new DriverCosts(plan.createNanos, plan.mapNanos, plan.unmapNanos, plan.releaseNanos, plan.copyCallNanos);
+        costs = new DriverCosts(
+                plan.createNanos, plan.mapNanos, plan.unmapNanos, plan.releaseNanos, plan.copyCallNanos);
         copyCalls = new Link(clock);
         directStorage = plan.directStorage;
         nextAddress = new AtomicLong((ordinal + 1L) << ADDRESS_BITS);

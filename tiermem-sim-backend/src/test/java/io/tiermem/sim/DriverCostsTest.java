@@ -57,7 +57,9 @@ class DriverCostsTest {
         assertThat(time(() -> space.vacateRun(1, 32))).isEqualTo(2_000);
         assertThat(time(() -> space.installRun(9, 32))).isEqualTo(3_000);
         assertThat(time(() -> space.vacateRun(9, 32))).isEqualTo(2_000);
-        assertThat(time(() -> space.installRun(1, 16))).as("frees the spare first").isEqualTo(53_000);
+        assertThat(time(() -> space.installRun(1, 16)))
+                .as("frees the spare first")
+                .isEqualTo(53_000);
     }
 
     @Test
