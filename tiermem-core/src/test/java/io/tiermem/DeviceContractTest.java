@@ -8,18 +8,25 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import io.tiermem.api.Tier;
 import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
+import io.tiermem.api.spi.Checksums;
 import io.tiermem.api.spi.DeviceSpace;
+import io.tiermem.api.spi.DeviceSpace.Piece;
 import io.tiermem.api.spi.DeviceStore;
+import io.tiermem.api.spi.Drive;
 import io.tiermem.api.spi.FileSpace;
 import io.tiermem.api.spi.FrameStore;
 import io.tiermem.api.spi.Machine;
 import io.tiermem.api.spi.Platform;
 import io.tiermem.api.spi.Settings;
+import io.tiermem.shim.LinuxPlatform;
 import io.tiermem.sim.EmulatedMachine;
 import io.tiermem.sim.Fault;
 import io.tiermem.sim.Profile;
+import java.io.IOException;
 import java.lang.foreign.MemorySegment;
+import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.SplittableRandom;
@@ -41,7 +48,8 @@ class DeviceContractTest {
     enum Adapter {
         CUDA,
         CUDA_WITHOUT_PINNING,
-        EMULATED
+        EMULATED,
+        EMULATED_WITH_DIRECT_STORAGE
     }
 
     @Parameter
@@ -58,16 +66,16 @@ class DeviceContractTest {
 
     @BeforeEach
     void open() {
-        if (adapter == Adapter.EMULATED) {
-            emulated = EmulatedMachine.builder()
-                    .gpus(3, Profile.H100_HBM.withCapacity(FRAMES * PAGE_SIZE))
-                    .build();
-            platform = ((Machine) emulated).open(new Settings(false, -1, null, List.of(), List.of()));
+        var settings = new Settings(false, -1, null, List.of(folder), List.of());
+        if (adapter == Adapter.EMULATED || adapter == Adapter.EMULATED_WITH_DIRECT_STORAGE) {
+            var hardware = EmulatedMachine.builder().gpus(3, Profile.H100_HBM.withCapacity(FRAMES * PAGE_SIZE));
+            emulated = (adapter == Adapter.EMULATED ? hardware : hardware.directStorage()).build();
+            platform = ((Machine) emulated).open(settings);
         } else {
             cuda = new CudaDouble(folder);
             cuda.set("memory", FRAMES * PAGE_SIZE);
             cuda.set("no_pinning", adapter == Adapter.CUDA_WITHOUT_PINNING ? 1 : 0);
-            platform = cuda.open();
+            platform = LinuxPlatform.open(settings);
         }
         dram = platform.dram();
     }
@@ -179,6 +187,114 @@ class DeviceContractTest {
         assertHolds(space, 1, file.bytes.asSlice(PAGE_SIZE));
     }
 
+    /** Returns a space whose pages 0 and 1 are frames and whose pages 2 and 3 are a run, each with noise of its number. */
+    private DeviceSpace fullSpace() {
+        DeviceSpace space = space(0);
+        space.install(0, 1);
+        space.installRun(2, 2);
+        for (int page = 0; page < 4; page++) {
+            write(space, page, page);
+        }
+        return space;
+    }
+
+    /** Checks that a {@link #fullSpace} has some bytes at an offset, and is otherwise unchanged. */
+    private void assertChangedOnly(DeviceSpace space, long offset, MemorySegment bytes) {
+        var expected = MemorySegment.ofArray(new byte[4 * (int) PAGE_SIZE]);
+        for (int page = 0; page < 4; page++) {
+            expected.asSlice(page * PAGE_SIZE).copyFrom(noise(page));
+        }
+        expected.asSlice(offset).copyFrom(bytes);
+        for (int page = 0; page < 4; page++) {
+            assertHolds(space, page, expected.asSlice(page * PAGE_SIZE, PAGE_SIZE));
+        }
+    }
+
+    @Test
+    void aBatchCopiesJustItsPiecesAcrossPagesAndHandles() {
+        DeviceSpace space = fullSpace();
+        long start = PAGE_SIZE - 7;
+        // The second piece continues the first on both sides, and the third only on the device.
+        List<Piece> pieces = List.of(
+                new Piece(start, dram, 2, PAGE_SIZE - 100, 100),
+                new Piece(start + 100, dram, 3, 0, PAGE_SIZE),
+                new Piece(start + 100 + PAGE_SIZE, dram, 5, 3, 1001));
+        var expected = MemorySegment.ofArray(new byte[(int) PAGE_SIZE + 1101]);
+        for (Piece piece : pieces) {
+            dram.frame(piece.frame()).copyFrom(noise(10 + piece.frame()));
+            expected.asSlice(piece.offset() - start).copyFrom(onHost(piece));
+        }
+        space.upload(pieces, false);
+        pieces.forEach(piece -> onHost(piece).fill((byte) 0));
+        assertChangedOnly(space, start, expected);
+
+        space.download(pieces, true);
+        for (Piece piece : pieces) {
+            assertThat(dram.frame(piece.frame()).mismatch(noise(10 + piece.frame())))
+                    .isEqualTo(-1);
+        }
+    }
+
+    private MemorySegment onHost(Piece piece) {
+        return dram.frame(piece.frame()).asSlice(piece.frameOffset(), piece.byteSize());
+    }
+
+    @Test
+    void readsJustTheBytesAskedForUpToTheEndOfAFile() {
+        var file = new TestFiles(folder, 2 * PAGE_SIZE + 4099);
+        DeviceSpace space = fullSpace();
+        try (FileSpace source = platform.map(file.path)) {
+            space.read(PAGE_SIZE - 5, source, 33, source.byteSize() - 33, true);
+        }
+        assertChangedOnly(space, PAGE_SIZE - 5, file.bytes.asSlice(33));
+    }
+
+    @Test
+    void refusesToReadAFileThatHasChanged() throws IOException {
+        var file = new TestFiles(folder, PAGE_SIZE);
+        DeviceSpace space = space(0);
+        try (FileSpace source = platform.map(file.path)) {
+            Files.write(file.path, new byte[1], StandardOpenOption.APPEND);
+            assertFails(() -> space.read(PAGE_SIZE, source, 0, PAGE_SIZE, true), Reason.FILE_CHANGED, "changed");
+        }
+    }
+
+    @Test
+    void readingScratchGivesTheChecksumOfWhatArrived() {
+        Drive drive = platform.drives().getFirst();
+        drive.reserve(0, 4);
+        drive.write(3, dram.frame(2).copyFrom(noise(8)));
+        DeviceSpace space = fullSpace();
+        assertThat(space.read(2, drive, 3, false)).isEqualTo(Checksums.of(noise(8)));
+        assertChangedOnly(space, 2 * PAGE_SIZE, noise(8));
+    }
+
+    @Test
+    void spareRunsMakeWayForOtherSizesAndForFrames() {
+        DeviceSpace space = platform.devices().getFirst().reserve(FRAMES * PAGE_SIZE, (_, _) -> true);
+        spaces.add(space);
+        for (int pages : new int[] {FRAMES, FRAMES, FRAMES - 1, 3, FRAMES}) {
+            space.installRun(FRAMES - pages, pages);
+            write(space, FRAMES - 1, pages);
+            assertHolds(space, FRAMES - 1, noise(pages));
+            space.vacateRun(FRAMES - pages, pages);
+        }
+        for (int frame = 0; frame < FRAMES; frame++) {
+            space.install(frame, frame);
+        }
+    }
+
+    @Test
+    void aRunThatDoesNotFitLeavesItsPagesVacant() {
+        var _ = space(0);
+        DeviceSpace space = platform.devices().getFirst().reserve(FRAMES * PAGE_SIZE, (_, _) -> true);
+        spaces.add(space);
+        assertFails(() -> space.installRun(0, FRAMES), Reason.NO_CAPACITY, "GPU 0");
+        space.installRun(0, FRAMES - 1);
+        write(space, 0, 1);
+        assertHolds(space, 0, noise(1));
+    }
+
     @Test
     void aFailedFillCostsNoStaging() {
         DeviceSpace space = space(0);
@@ -253,7 +369,7 @@ class DeviceContractTest {
     void aLostDeviceStillLetsGo() {
         DeviceSpace space = space(0);
         DeviceSpace other = space(1);
-        space.install(2, 1);
+        space.installRun(2, 1);
         if (cuda != null) {
             cuda.set("lost", 1);
         } else {
@@ -264,12 +380,15 @@ class DeviceContractTest {
                 () -> space.zero(1, true),
                 () -> space.clear(1, 0, 64),
                 () -> space.install(3, 2),
+                () -> space.installRun(3, 1),
+                () -> space.upload(List.of(new Piece(PAGE_SIZE, dram, 0, 0, 64)), true),
                 () -> space.upload(1, dram, 0, true),
                 () -> space.upload(1, slot -> slot.set(JAVA_BYTE, 0, (byte) 1), false),
                 () -> space.download(1, dram, 0, true),
                 () -> space.copyFrom(1, other, true));
         calls.forEach(call -> assertFails(call, Reason.UNAVAILABLE, "GPU 0"));
         space.vacate(1);
+        space.vacateRun(2, 1);
         platform.devices().getFirst().release(0);
         write(other, 1, 6);
         assertHolds(other, 1, noise(6));
