@@ -79,20 +79,9 @@ final class PeersBench extends Bench {
                     .asDouble();
         }
         String threads = Integer.toString(Runtime.getRuntime().availableProcessors());
-        var command = List.of(
-                Objects.requireNonNull(llamaBench),
-                "-m",
-                gguf.toString(),
-                "-p",
-                "0",
-                "-n",
-                "4",
-                "-r",
-                "3",
-                "-t",
-                threads,
-                "-o",
-                "json");
+        String program = Objects.requireNonNull(llamaBench);
+        List<String> command =
+                List.of(program, "-m", gguf.toString(), "-p", "0", "-n", "4", "-r", "3", "-t", threads, "-o", "json");
         return 1 / Programs.json(command, Map.of()).requiredAt("/0/avg_ts").asDouble();
     }
 
