@@ -14,13 +14,22 @@ public record Kv(List<Layer> layers, long stateBytes) {
     /** The window of a layer that attends to the whole context. */
     public static final long WHOLE_CONTEXT = Long.MAX_VALUE;
 
+    static final int ELEMENT_BYTES = 2;
+
+    /** Engines keep a recurrence's state in 32 bits, since its rounding errors add up. */
+    static final int STATE_ELEMENT_BYTES = 4;
+
     /**
      * An attention layer.
      *
      * @param window the most tokens that it keeps and attends to
      * @param width its heads times their size
      */
-    public record Layer(long window, long bytesPerToken, double width) {}
+    public record Layer(long window, long bytesPerToken, double width) {
+        static Layer of(long window, double elementsPerToken, double width) {
+            return new Layer(window, (long) elementsPerToken * ELEMENT_BYTES, width);
+        }
+    }
 
     public Kv {
         layers = List.copyOf(layers);

@@ -49,6 +49,11 @@ public record Model(
         return new Model(bytes, steps, parameters, activeParameters, given, expertsPerLayer, expertsChosen);
     }
 
+    /** A configuration may name experts that none of its layers has. */
+    Model denseIfNoExperts() {
+        return expertLayers() > 0 ? this : new Model(bytes, steps, parameters, activeParameters, kv, 0, 0);
+    }
+
     /** Returns the KV of one token over all layers, within every window, or 0 if there is none or it is unknown. */
     public long kvBytesPerToken() {
         return kv.bytesPerToken();

@@ -5,29 +5,49 @@ import com.fasterxml.jackson.core.json.JsonReadFeature;
 import com.fasterxml.jackson.databind.DeserializationFeature;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.json.JsonMapper;
+import com.fasterxml.jackson.databind.node.MissingNode;
 import java.io.IOException;
+import java.io.InputStream;
+import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
+import java.util.stream.Stream;
 
-/** Counts the weights of a decoder from its Hugging Face {@code config.json}. Norms and biases are left out. */
-record ModelConfig(Path path, JsonNode root) {
+/**
+ * The settings of a model: those of a Hugging Face {@code config.json}, over what {@code families.json} says of its
+ * family, or those of a GGUF header. Families name one thing differently, so a look-up takes several keys.
+ *
+ * @param scopes where a key is looked for, in order
+ * @param layer the layer whose entry is taken where a setting is a list with one for each layer
+ */
+record ModelConfig(Path path, List<JsonNode> scopes, int layer) {
+    static final JsonMapper JSON = JsonMapper.builder()
+            .enable(JsonReadFeature.ALLOW_NON_NUMERIC_NUMBERS)
+            .enable(DeserializationFeature.FAIL_ON_TRAILING_TOKENS)
+            .build();
+
     private static final long MOST_BYTES = 16 << 20;
-    private static final int KV_ELEMENT_BYTES = 2;
+    private static final JsonNode FAMILIES = families();
 
-    /** The families whose feed-forward has two matrices, not three. */
-    private static final String UNGATED = "gpt2|gptj|gpt_neox|gpt_bigcode|opt|bloom|falcon|phi|starcoder2";
-
+    /** Reads a {@code config.json}, and refuses a family that is not known. */
     static ModelConfig read(Path path) {
+        JsonNode root = parse(path);
+        // A model with several modalities nests the settings of its text.
+        var scopes = new ArrayList<>(
+                List.of(root.path("text_config"), root.path("llm_config"), root.path("language_config"), root));
+        scopes.add(new ModelConfig(path, List.copyOf(scopes), 0).family());
+        return new ModelConfig(path, List.copyOf(scopes), 0);
+    }
+
+    private static JsonNode parse(Path path) {
         try {
             if (!Files.isRegularFile(path) || Files.size(path) > MOST_BYTES) {
                 throw new IOException("not a small file");
             }
-            var json = JsonMapper.builder()
-                    .enable(JsonReadFeature.ALLOW_NON_NUMERIC_NUMBERS)
-                    .enable(DeserializationFeature.FAIL_ON_TRAILING_TOKENS);
-            return new ModelConfig(path, json.build().readValue(path.toFile(), JsonNode.class));
+            return JSON.readValue(path.toFile(), JsonNode.class);
         } catch (IOException e) {
             String why = e instanceof JsonProcessingException bad && bad.getLocation() != null
                     ? "line " + bad.getLocation().getLineNr() + ": " + bad.getOriginalMessage()
@@ -37,123 +57,168 @@ record ModelConfig(Path path, JsonNode root) {
         }
     }
 
-    /** Returns the model with so many bits for each weight, or with its own if that is 0. */
-    Model model(double bitsPerWeight) {
-        double hidden = required("hidden_size", "n_embd", "d_model");
-        int layers = (int) required("num_hidden_layers", "n_layer", "num_layers");
-        double heads = required("num_attention_heads", "n_head");
-        double table = required("vocab_size") * hidden;
-        double headSize = count(hidden / heads, "head_dim");
-        double matrices = field("model_type").asText().matches(UNGATED) ? 2 : 3;
-        double inner = count(4 * hidden, "intermediate_size", "ffn_dim", "n_inner");
-        double experts = count(1, "num_local_experts", "n_routed_experts", "num_experts");
-        double routedShare = experts > 1 ? required("num_experts_per_tok", "experts_per_token") / experts : 1;
-        if (layers > Model.MOST_LAYERS || routedShare > 1) {
-            throw invalid("has more than " + Model.MOST_LAYERS + " layers, or uses more experts than it has");
+    private static JsonNode families() {
+        try (InputStream in = ModelConfig.class.getResourceAsStream("families.json")) {
+            return JSON.reader().with(JsonReadFeature.ALLOW_JAVA_COMMENTS).readTree(in);
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
         }
-        double expertInner = count(inner, "moe_intermediate_size");
-        double sharedInner = count(count(0, "n_shared_experts") * expertInner, "shared_expert_intermediate_size");
-        double attention = attention(hidden, heads, headSize);
-        double bytesEach = (bitsPerWeight > 0 ? bitsPerWeight : bits()) / 8;
-        List<Model.Step> steps = new ArrayList<>();
-        double active = table;
-        double all = tied() ? table : 2 * table;
-        for (int layer = 0; layer < layers; layer++) {
-            boolean sparse = experts > 1 && layer >= count(0, "first_k_dense_replace");
-            double shared = attention + hidden * (sparse ? matrices * sharedInner + experts : matrices * inner);
-            double routed = sparse ? experts * matrices * hidden * expertInner : 0;
-            steps.add(new Model.Step((long) (shared * bytesEach), (long) (routed * bytesEach)));
-            active += shared + routed * routedShare;
-            all += shared + routed;
+    }
+
+    private JsonNode family() {
+        if (!has("model_type")) {
+            return plainFamily();
         }
-        steps.add(new Model.Step((long) (table * bytesEach), 0));
-        var attending = new Kv.Layer(
-                Kv.WHOLE_CONTEXT,
-                (long) (layers * kvWidth(heads, headSize) * KV_ELEMENT_BYTES),
-                layers * heads * count(headSize, "v_head_dim"));
-        return new Model(
-                (long) (all * bytesEach),
-                steps,
-                (long) all,
-                active,
-                new Kv(List.of(attending), 0),
-                experts > 1 ? (int) experts : 0,
-                experts > 1 ? (int) Math.round(routedShare * experts) : 0);
+        String name = text("model_type").replaceFirst("_text$", "");
+        return FAMILIES.propertyStream()
+                .filter(families -> List.of(families.getKey().split(" ")).contains(name))
+                .map(Map.Entry::getValue)
+                .findFirst()
+                .orElseThrow(() -> unknown("model family", text("model_type")));
     }
 
-    private double attention(double hidden, double heads, double headSize) {
-        double latent = count(0, "kv_lora_rank");
-        if (latent == 0) {
-            return hidden * (2 * heads * headSize + kvWidth(heads, headSize));
-        }
-        double plain = required("qk_nope_head_dim");
-        double value = required("v_head_dim");
-        double queries = heads * (plain + required("qk_rope_head_dim"));
-        double rank = count(0, "q_lora_rank");
-        return (rank > 0 ? rank * (hidden + queries) : hidden * queries)
-                + hidden * kvWidth(heads, headSize)
-                + latent * heads * (plain + value)
-                + heads * value * hidden;
+    /** A configuration that names no family is a plain transformer, unless a key shows that it is not. */
+    private JsonNode plainFamily() {
+        scopes.stream()
+                .flatMap(JsonNode::propertyStream)
+                .map(Map.Entry::getKey)
+                .filter(key -> key.matches("(mamba|ssm|linear|hybrid|conv|attn_layer)_.*"))
+                .findFirst()
+                .ifPresent(key -> {
+                    throw invalid("has " + quote(key) + ", but no \"model_type\" to say what its layers are");
+                });
+        return JSON.createObjectNode().put("tie_word_embeddings", true);
     }
 
-    /** Returns the numbers that a layer keeps for each token. */
-    private double kvWidth(double heads, double headSize) {
-        double latent = count(0, "kv_lora_rank");
-        return latent > 0
-                ? latent + required("qk_rope_head_dim")
-                : 2 * headSize * count(field("multi_query").asBoolean() ? 1 : heads, "num_key_value_heads");
+    /** Returns the settings as one layer sees them. */
+    ModelConfig ofLayer(int number) {
+        Stream<JsonNode> own = field("per_layer_config")
+                .propertyStream()
+                .filter(entry -> entry.getKey().matches("0*" + number))
+                .map(Map.Entry::getValue);
+        return new ModelConfig(path, Stream.concat(own, scopes.stream()).toList(), number);
     }
 
-    private boolean tied() {
-        return field("tie_word_embeddings").asBoolean(true);
-    }
-
-    private double bits() {
-        JsonNode quantized = field("quantization_config");
-        String method = quantized.path("quant_method").asText();
-        if (quantized.path("bits").asDouble() > 0) {
-            return quantized.path("bits").asDouble();
-        } else if (method.contains("fp8") || quantized.path("load_in_8bit").asBoolean()) {
-            return 8;
-        } else if (method.contains("fp4") || quantized.path("load_in_4bit").asBoolean()) {
-            return 4;
-        } else if (quantized.isObject()) {
-            throw Errors.badInput(path + " is quantized in a way that the planner does not know; give --bits");
-        }
-        return field("torch_dtype", "dtype").asText().equals("float32") ? 32 : 16;
-    }
-
-    /** Returns the first of some keys that is set. A model with several modalities nests those of its text. */
-    private JsonNode field(String... keys) {
-        for (JsonNode parent : List.of(root.path("text_config"), root)) {
+    /** Returns the first of some keys that is set. A null in the file switches the family's default off. */
+    JsonNode field(String... keys) {
+        boolean switchedOff = false;
+        for (int i = 0; i < scopes.size() && !(switchedOff && i == scopes.size() - 1); i++) {
             for (String key : keys) {
-                if (parent.hasNonNull(key)) {
-                    return parent.path(key);
+                if (scopes.get(i).hasNonNull(key)) {
+                    return scopes.get(i).path(key);
                 }
+                switchedOff |= scopes.get(i).has(key);
             }
         }
-        return root.path("");
+        return MissingNode.getInstance();
     }
 
-    private double count(double fallback, String... keys) {
+    /** Returns a setting, or this layer's entry if it is a list. A list of one number holds for every layer. */
+    JsonNode entry(String... keys) {
         JsonNode value = field(keys);
-        if (value.isMissingNode()) {
+        if (value.size() == 1 && value.path(0).isNumber()) {
+            return value.path(0);
+        } else if (value.isArray() && layer >= value.size()) {
+            throw invalid("lists fewer entries than it has layers in " + nameOf(keys));
+        }
+        return value.isArray() ? value.path(layer) : value;
+    }
+
+    boolean has(String... keys) {
+        return !field(keys).isMissingNode();
+    }
+
+    boolean is(String... keys) {
+        return field(keys).asBoolean();
+    }
+
+    String text(String... keys) {
+        return field(keys).asText();
+    }
+
+    /** Returns whether a list of numbers holds this one. */
+    static boolean lists(JsonNode numbers, int number) {
+        return numbers.valueStream().anyMatch(each -> each.asInt(-1) == number);
+    }
+
+    /** Returns a whole number, or the fallback if it is missing or 0. */
+    double count(double fallback, String... keys) {
+        JsonNode value = entry(keys);
+        if (value.isMissingNode() || value.asText().equals("auto")) {
             return fallback;
         } else if (!value.canConvertToExactIntegral() || !value.canConvertToInt() || value.intValue() < 0) {
-            throw invalid("needs a whole number for \"" + keys[0] + "\"");
+            throw invalid("needs a whole number for " + nameOf(keys));
         }
         return value.intValue() == 0 ? fallback : value.intValue();
     }
 
-    private double required(String... keys) {
+    double required(String... keys) {
         double value = count(0, keys);
         if (value == 0) {
-            throw invalid("needs a positive whole number for \"" + keys[0] + "\"");
+            throw invalid("needs a positive whole number for " + nameOf(keys));
         }
         return value;
     }
 
-    private RuntimeException invalid(String problem) {
+    double hidden() {
+        return required("hidden_size", "n_embd", "n_embed", "d_model", "embedding_length");
+    }
+
+    int layers() {
+        JsonNode listed = field("layers_block_type");
+        String[] keys = {"num_hidden_layers", "n_layer", "num_layers", "block_count"};
+        int layers = listed.isEmpty() || has(keys) ? (int) required(keys) : listed.size();
+        if (layers > Model.MOST_LAYERS) {
+            throw invalid("has more than " + Model.MOST_LAYERS + " layers");
+        }
+        return layers;
+    }
+
+    /** Returns the routed experts of a layer that has any, or 0 for a dense model. */
+    int experts() {
+        double experts =
+                count(0, "num_local_experts", "n_routed_experts", "num_experts", "moe_num_experts", "expert_count");
+        return experts > 1 && field("enable_moe_block").asBoolean(true) ? (int) experts : 0;
+    }
+
+    /** Returns the routed experts of a layer that one token uses, or 0 for a dense model. */
+    int expertsChosen() {
+        if (experts() == 0) {
+            return 0;
+        }
+        double chosen = required(
+                "num_experts_per_tok",
+                "experts_per_token",
+                "num_experts_per_token",
+                "top_k_experts",
+                "moe_topk",
+                "moe_k",
+                "expert_used_count");
+        if (chosen > experts()) {
+            throw invalid("uses more experts than it has");
+        }
+        return (int) chosen;
+    }
+
+    RuntimeException invalid(String problem) {
         return Errors.badInput(path + " " + problem + "; correct it, or give --weights and --layers");
+    }
+
+    /** Refuses something that the planner could only guess at. */
+    RuntimeException unknown(String what, String name) {
+        return Errors.badInput(path + " has the " + what + " " + quote(name) + ", which the planner does not know;"
+                + " give its size with --weights and --layers, and its KV with --kv-per-token");
+    }
+
+    /** Quotes text from a file, on one line. */
+    static String quote(String text) {
+        return JSON.getNodeFactory()
+                .textNode(text.substring(0, Math.min(text.length(), 120)))
+                .toString();
+    }
+
+    /** Names the key that the file uses, or else the usual one. */
+    private String nameOf(String... keys) {
+        return quote(Stream.of(keys).filter(this::has).findFirst().orElse(keys[0]));
     }
 }

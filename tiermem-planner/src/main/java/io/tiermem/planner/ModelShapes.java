@@ -1,19 +1,15 @@
 package io.tiermem.planner;
 
 import io.tiermem.TierMem;
-import io.tiermem.api.Range;
 import io.tiermem.api.TieredMemory;
 import io.tiermem.models.ModelFiles;
-import io.tiermem.models.Tensor;
+import io.tiermem.planner.WeightShapes.Outline;
 import io.tiermem.sim.EmulatedMachine;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.ArrayList;
-import java.util.IdentityHashMap;
-import java.util.List;
 import java.util.Locale;
-import java.util.Objects;
+import java.util.Optional;
 
 /** Reads a {@link Model} from the headers of its weights, or from its {@code config.json} where there are none. */
 public final class ModelShapes {
@@ -23,58 +19,57 @@ public final class ModelShapes {
 
     /** Reads a folder, a file of weights or a configuration. {@code bitsPerWeight} is 0 for the model's own. */
     public static Model read(Path path, double bitsPerWeight) {
-        Path config = Files.isDirectory(path) ? path.resolve(CONFIG) : path;
-        String name = String.valueOf(config.getFileName()).toLowerCase(Locale.ROOT);
-        if (!name.endsWith(".json") || name.endsWith(".index.json") || !Files.exists(config)) {
-            return fromWeights(path, bitsPerWeight, new Model(0, List.of(), 0, 0, Kv.NONE, 0, 0));
+        boolean folder = Files.isDirectory(path);
+        Path config = folder ? path.resolve(CONFIG) : path;
+        String name = name(config);
+        if (name.endsWith(".json") && !name.endsWith(".index.json") && Files.exists(config) && !(folder && hasWeights(path))) {
+            return ConfigShapes.model(ModelConfig.read(config), bitsPerWeight);
         }
-        Model described = ModelConfig.read(config).model(bitsPerWeight);
-        return Files.isDirectory(path) && hasWeights(path) ? fromWeights(path, bitsPerWeight, described) : described;
+        try (TieredMemory memory =
+                        TierMem.builder().backend(EmulatedMachine.create()).build();
+                ModelFiles files = ModelFiles.open(memory, path)) {
+            return fromWeights(path, files, bitsPerWeight);
+        }
+    }
+
+    private static Model fromWeights(Path path, ModelFiles files, double bitsPerWeight) {
+        Optional<Outline> header = GgufShapes.outline(path, files);
+        Path beside = Files.isRegularFile(path.resolve(CONFIG))
+                ? path.resolve(CONFIG)
+                : files.files().getFirst().resolveSibling(CONFIG);
+        if (header.isPresent() || !Files.exists(beside)) {
+            return new WeightShapes(path, files, header.orElse(Outline.UNKNOWN)).model(bitsPerWeight);
+        } else if (!Files.isDirectory(path) && name(path).matches(".*-\\d+-of-\\d+\\.safetensors")) {
+            throw Errors.badInput(path + " is one shard of a model; give its folder");
+        }
+        ModelConfig config = ModelConfig.read(beside);
+        Model described = ConfigShapes.model(config, bitsPerWeight > 0 ? bitsPerWeight : 16);
+        Model weighed = new WeightShapes(path, files, Outline.of(described)).model(bitsPerWeight);
+        if (!Quantization.isSet(config)) {
+            return weighed;
+        }
+        // Each method packs weights into elements in its own way, so the configuration counts them better.
+        return bitsPerWeight > 0
+                ? described
+                : new Model(
+                        weighed.bytes(),
+                        weighed.steps(),
+                        described.parameters(),
+                        described.activeParameters(),
+                        weighed.kv(),
+                        weighed.expertsPerLayer(),
+                        weighed.expertsChosen());
     }
 
     private static boolean hasWeights(Path folder) {
         try (var files = Files.list(folder)) {
-            return files.anyMatch(file -> file.toString().matches(".*\\.(safetensors|gguf)"));
+            return files.anyMatch(file -> name(file).matches(".*\\.(safetensors|gguf)"));
         } catch (IOException e) {
             throw Errors.badInput("cannot list " + folder + " (" + e + "); check its permissions");
         }
     }
 
-    private static Model fromWeights(Path path, double bitsPerWeight, Model described) {
-        try (TieredMemory memory =
-                        TierMem.builder().backend(EmulatedMachine.create()).build();
-                ModelFiles files = ModelFiles.open(memory, path)) {
-            var tensors = new IdentityHashMap<Range, Tensor>();
-            files.tensors().forEach(tensor -> tensors.put(tensor.range(), tensor));
-            List<Model.Step> steps = new ArrayList<>();
-            double active = 0;
-            long total = files.byteSize();
-            for (List<Range> layer : files.layers()) {
-                long[] bytes = new long[2];
-                for (Range range : layer) {
-                    Tensor tensor = Objects.requireNonNull(tensors.get(range));
-                    boolean routed =
-                            described.routedShare() < 1 && tensor.name().matches(".*(\\.experts\\.|_exps).*");
-                    double count = tensor.shape().stream().mapToDouble(n -> n).reduce(1, (a, b) -> a * b);
-                    long size = bitsPerWeight > 0 ? (long) (count * bitsPerWeight / 8) : range.byteSize();
-                    bytes[routed ? 1 : 0] += size;
-                    total += size - range.byteSize();
-                    active += routed ? count * described.routedShare() : count;
-                }
-                steps.add(new Model.Step(bytes[0], bytes[1]));
-            }
-            if (active == 0) {
-                throw Errors.badInput(path + " has no layers of weights; give --weights and --layers instead");
-            }
-            // Quantized files pack several weights in an element, so the configuration counts them better.
-            return new Model(
-                    total,
-                    steps,
-                    Math.max((long) active, described.parameters()),
-                    Math.max(active, described.activeParameters()),
-                    described.kv(),
-                    described.expertsPerLayer(),
-                    described.expertsChosen());
-        }
+    private static String name(Path file) {
+        return String.valueOf(file.getFileName()).toLowerCase(Locale.ROOT);
     }
 }

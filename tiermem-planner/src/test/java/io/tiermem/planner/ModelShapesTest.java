@@ -12,6 +12,7 @@ import java.nio.file.Path;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvFileSource;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /** The shapes of well-known models give their published sizes. */
@@ -47,9 +48,56 @@ class ModelShapesTest {
                  "q_lora_rank": 1536, "qk_nope_head_dim": 128, "qk_rope_head_dim": 64, "v_head_dim": 128,
                  "tie_word_embeddings": false, "quantization_config": {"quant_method": "fp8"}}""", 0);
 
-        assertThat(deepSeekV3.bytes() / 1e9).isCloseTo(671, withinPercentage(0.2));
+        assertThat(deepSeekV3.parameters() / 1e9).isCloseTo(671, withinPercentage(0.1));
+        assertThat(deepSeekV3.bytes() / 1e9).isCloseTo(673.5, withinPercentage(0.2));
         assertThat(deepSeekV3.activeParameters() / 1e9).isCloseTo(37, withinPercentage(2));
         assertThat(deepSeekV3.kvBytesPerToken()).isEqualTo(61 * (512 + 64) * 2);
+    }
+
+    @ParameterizedTest(name = "{0}")
+    @CsvFileSource(resources = "/families.csv", delimiter = '|', quoteCharacter = '\'')
+    void eachFamily(String name, double billions, Double active, long kv, long kvPastWindow, String config)
+            throws IOException {
+        Model model = read(config, 0);
+
+        assertThat(model.parameters() / 1e9).as(name).isCloseTo(billions, withinPercentage(0.3));
+        assertThat(model.expertsPerLayer() > 0).isEqualTo(active != null);
+        if (active != null) {
+            assertThat(model.activeParameters() / 1e9).isCloseTo(active, withinPercentage(1.5));
+        }
+        assertThat(model.kvBytesPerToken()).isEqualTo(kv);
+        assertThat(model.kv().bytesPerTokenPastWindow()).isEqualTo(kvPastWindow);
+    }
+
+    @Test
+    void aWindowStopsGrowingAndARecurrentStateNeverGrows() throws IOException {
+        Kv kv = read("""
+                {"model_type": "granitemoehybrid", "hidden_size": 64, "num_hidden_layers": 3, "num_attention_heads": 2,
+                 "vocab_size": 99, "shared_intermediate_size": 64, "mamba_n_heads": 4, "mamba_d_state": 8,
+                 "sliding_window": 10, "layer_types": ["mamba", "sliding_attention", "attention"]}""", 0).kv();
+        long state = 128 * 8 * 4 + (128 + 2 * 8) * 3 * 2;
+
+        assertThat(kv.bytes(4)).isEqualTo(state + 256.0 * (4 + 4));
+        assertThat(kv.bytes(1000)).isEqualTo(state + 256.0 * (10 + 1000));
+        assertThat(kv.windowBytes()).isEqualTo(256 * 10);
+    }
+
+    @ParameterizedTest
+    @CsvSource(
+            delimiter = '|',
+            textBlock = """
+            "model_type": "rwkv7"                                      | model family "rwkv7"
+            "model_type": "llama", "text_config": {"model_type": "x"}  | model family "x"
+            "layer_types": ["hyena"]                                   | layer type "hyena"
+            "model_type": "llama", "layer_types": ["linear_attention"] | layer type "linear_attention"
+            "layer_types": ["full_attention"]                          | fewer entries
+            "mamba_d_state": 16                                        | no "model_type"
+            "quantization_config": {"quant_method": "aqlm"}            | quantization "aqlm"
+            """)
+    void whatIsNotKnownIsRefusedByName(String setting, String message) {
+        assertThatThrownBy(() -> read(LLAMA_70B.replace("}", ", " + setting + "}"), 0))
+                .isInstanceOf(TierMemException.class)
+                .hasMessageContainingAll(message, "--weights and --layers");
     }
 
     @Test

@@ -7,7 +7,9 @@ import java.nio.ByteBuffer;
 import java.nio.charset.CharacterCodingException;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.OptionalLong;
 
 /** Reads the header of one GGUF file: counts, metadata, then a description of each tensor. */
@@ -22,6 +24,7 @@ final class GgufReader {
 
     private final Path file;
     private final HeaderInput in;
+    private final Map<String, Object> metadata = new HashMap<>();
     private long alignment = 32;
     private long partIndex;
     private long partCount = 1;
@@ -61,7 +64,8 @@ final class GgufReader {
             entries.add(readTensor());
         }
         long dataStart = Math.ceilDiv(in.position(), alignment) * alignment;
-        return new Part(Header.of(file, in.fileSize(), dataStart, entries), partIndex, partCount, modelTensors);
+        Header header = Header.of(file, in.fileSize(), dataStart, entries).withMetadata(metadata);
+        return new Part(header, partIndex, partCount, modelTensors);
     }
 
     private void checkVersion(int version) {
@@ -86,8 +90,55 @@ final class GgufReader {
             // Merging a split model leaves a count of zero.
             case "split.count" -> partCount = Math.max(1, integer(key, type));
             case "split.tensors.count" -> modelTensors = OptionalLong.of(integer(key, type));
-            default -> skipValues(type, 1, 0);
+            default -> readValue(key, type);
         }
+    }
+
+    /** Keeps a scalar, a short string or a short list of scalars, and skips the rest, such as a vocabulary. */
+    private void readValue(String key, int type) throws IOException {
+        if (metadata.size() >= Limits.KEPT_KEYS) {
+            skipValues(type, 1, 0);
+        } else if (type == STRING) {
+            long length = int64();
+            if (isShort(length)) {
+                metadata.put(key, new String(in.bytes((int) length), UTF_8));
+            } else {
+                in.skip(length);
+            }
+        } else if (type == ARRAY) {
+            readList(key, int32(), int64());
+        } else {
+            metadata.put(key, scalar(type));
+        }
+    }
+
+    private void readList(String key, int type, long length) throws IOException {
+        if (type == STRING || type == ARRAY || !isShort(length) || length == 0) {
+            skipValues(type, length, 1);
+            return;
+        }
+        var values = new ArrayList<Object>();
+        for (long i = 0; i < length; i++) {
+            values.add(scalar(type));
+        }
+        metadata.put(key, List.copyOf(values));
+    }
+
+    private static boolean isShort(long length) {
+        return Long.compareUnsigned(length, Limits.KEPT_LENGTH) <= 0;
+    }
+
+    private Object scalar(int type) throws IOException {
+        long bits = in.unsigned(scalarBytes(type));
+        return switch (type) {
+            case 1 -> Long.valueOf((byte) bits);
+            case 3 -> Long.valueOf((short) bits);
+            case 5 -> Long.valueOf((int) bits);
+            case 6 -> Double.valueOf(Float.intBitsToFloat((int) bits));
+            case 7 -> Boolean.valueOf(bits != 0);
+            case 12 -> Double.valueOf(Double.longBitsToDouble(bits));
+            default -> Long.valueOf(bits);
+        };
     }
 
     private long integer(String key, int type) throws IOException {

@@ -4,9 +4,10 @@ import java.nio.file.Path;
 import java.util.Comparator;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Map;
 
 /** The tensors of one file, by offset. They have distinct names, lie inside the file and do not overlap. */
-record Header(Path file, long fileSize, List<Entry> entries) {
+record Header(Path file, long fileSize, List<Entry> entries, Map<String, Object> metadata) {
     /** A tensor, at an offset from the start of its file. */
     record Entry(String name, String dtype, List<Long> shape, long offset, long byteSize) {
         long end() {
@@ -40,7 +41,11 @@ record Header(Path file, long fileSize, List<Entry> entries) {
                 previous = entry;
             }
         }
-        return new Header(file, fileSize, placed);
+        return new Header(file, fileSize, placed, Map.of());
+    }
+
+    Header withMetadata(Map<String, Object> values) {
+        return new Header(file, fileSize, entries, Map.copyOf(values));
     }
 
     private static Entry place(Path file, long dataStart, Entry entry) {

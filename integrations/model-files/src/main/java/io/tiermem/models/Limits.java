@@ -12,6 +12,11 @@ final class Limits {
     static final int DIMENSIONS = 32;
     static final int NESTING = 32;
 
+    /** Metadata past these is skipped, not refused. */
+    static final int KEPT_KEYS = 1024;
+
+    static final int KEPT_LENGTH = 2048;
+
     private Limits() {}
 
     /** The size is unsigned. */

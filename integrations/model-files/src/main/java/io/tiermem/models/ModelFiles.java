@@ -37,11 +37,13 @@ public final class ModelFiles implements AutoCloseable {
     private final Map<String, Tensor> byName = new LinkedHashMap<>();
     private final List<Tensor> tensors;
     private final List<List<Range>> layers;
+    private final Map<String, Object> metadata;
 
     private ModelFiles(TieredMemory memory, Path path, List<Header> headers, List<Region> regions) {
         this.memory = memory;
         this.path = path;
         this.files = headers.stream().map(Header::file).toList();
+        this.metadata = headers.isEmpty() ? Map.of() : headers.getFirst().metadata();
         this.regions = List.copyOf(regions);
         var order = new LayerOrder(headers.stream()
                 .flatMap(header -> header.entries().stream())
@@ -142,6 +144,15 @@ public final class ModelFiles implements AutoCloseable {
         return Experts.of(tensors.stream()
                 .filter(tensor -> tensor.layer().equals(OptionalInt.of(layer)))
                 .toList());
+    }
+
+    /**
+     * Returns the metadata of a GGUF model, such as {@code llama.block_count}, or none for safetensors. A value is a
+     * {@link Long}, {@link Double}, {@link Boolean} or {@link String}, or a list of numbers or booleans. Lists of strings,
+     * values of more than 2,048 entries or bytes, and the keys that describe the files' layout are left out.
+     */
+    public Map<String, Object> metadata() {
+        return metadata;
     }
 
     /** Returns the bytes of all tensors, without headers and padding. */

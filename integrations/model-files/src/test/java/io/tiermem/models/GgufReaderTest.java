@@ -9,6 +9,8 @@ import io.tiermem.models.TestFiles.Bytes;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -38,6 +40,19 @@ class GgufReaderTest {
                 .singleElement()
                 .returns("Q2_0", Header.Entry::dtype)
                 .returns(36L, Header.Entry::byteSize);
+    }
+
+    @Test
+    void keepsShortMetadata() throws Exception {
+        Bytes header = gguf(0, 5);
+        header.string("name").int32(8).string("llama");
+        header.string("signed").int32(5).int32(-1);
+        header.string("heads").int32(9).int32(UINT32).int64(2).int32(0).int32(8);
+        header.string("template").int32(8).string("x".repeat(3000));
+        header.string("tokens").int32(9).int32(8).int64(1).string("a");
+
+        assertThat(ModelReader.read(file(header)).getFirst().metadata())
+                .isEqualTo(Map.of("name", "llama", "signed", -1L, "heads", List.of(0L, 8L)));
     }
 
     @Test
