@@ -28,6 +28,7 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.SplittableRandom;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.concurrent.locks.LockSupport;
@@ -36,6 +37,8 @@ import java.util.stream.IntStream;
 import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** Sequences that are opened for one of two emulated GPUs of eight pages each. A block takes a page. */
 class KvReservationTest {
@@ -206,13 +209,15 @@ class KvReservationTest {
         }
     }
 
-    @Test
-    void aPlanRunsBesideASequenceAndKeepsRoomForItsLargestStep() {
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aPlanRunsBesideASequenceAndKeepsRoomForItsLargestStep(boolean streamed) {
         Region weights = memory.map(machine.file(16 * PAGE));
         List<List<Range>> steps = IntStream.range(0, 8)
                 .mapToObj(step -> List.of(weights.slice(step * 2 * PAGE, 2 * PAGE)))
                 .toList();
-        try (Plan plan = gpu(0).plan(steps)) {
+        try (Plan plan = streamed ? gpu(0).stream(steps) : gpu(0).plan(steps)) {
+            IntStream.range(0, 8).forEach(step -> plan.acquire(step).close());
             assertFails(() -> reserve(7), Reason.NO_CAPACITY, "a plan's largest step needs 8");
             try (KvSequence sequence = reserve(6)) {
                 prefill(sequence, prompt(1, 6));
@@ -348,12 +353,41 @@ class KvReservationTest {
         return result;
     }
 
-    @Test
-    void requestsForADeviceQueueInOrderAndHoldUpNoOthers() {
+    void startInRealTime() {
         memory.close();
         machine = Emulator.builder(PAGE).gpus(2, Profile.H100_HBM).realTime().build();
         memory = start();
         engine = engineOf(memory);
+    }
+
+    @Test
+    void manyThreadsThatWantMoreThanTheDeviceHasAreAllServed() {
+        startInRealTime();
+        Region weights = memory.map(machine.file(32 * PAGE));
+        List<CompletableFuture<Boolean>> users = IntStream.range(0, 6)
+                .mapToObj(seed -> KvWaitingTest.meanwhile(() -> {
+                    var random = new SplittableRandom(seed);
+                    for (int request = 0; request < 40; request++) {
+                        int blocks = random.nextInt(1, 7);
+                        int[] tokens = prompt(random.nextInt(20), blocks);
+                        try (KvSequence sequence = open(tokens, blocks)) {
+                            prefill(sequence, tokens);
+                            sequence.commit();
+                            gpu(0).lease(sequence.blocks(), Duration.ZERO).close();
+                        }
+                        gpu(0).lease(weights.slice(random.nextInt(30) * PAGE, 2 * PAGE))
+                                .close();
+                    }
+                    return true;
+                }))
+                .toList();
+        assertThat(users).allMatch(CompletableFuture::join);
+        reserve(8).close();
+    }
+
+    @Test
+    void requestsForADeviceQueueInOrderAndHoldUpNoOthers() {
+        startInRealTime();
         KvSequence running = reserve(4);
         var large = queue(() -> reserve(8));
         var small = queue(() -> reserve(1));

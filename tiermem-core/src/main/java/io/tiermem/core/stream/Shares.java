@@ -47,7 +47,11 @@ final class Shares {
                         .toList()
                         .reversed());
         stagePages = runtime.device().keep(account, pages);
-        writable = others.stream().allMatch(List::isEmpty) ? null : runtime.device().add(account, others);
+        stagePages.needs(largestStepPages
+                + others.stream().mapToLong(PageRange::countPages).max().orElse(0));
+        writable = others.stream().allMatch(List::isEmpty)
+                ? null
+                : runtime.device().add(account, others);
     }
 
     /** Returns a new layout if the stream's share has changed. However small that is, a step may take what it needs. */
@@ -62,9 +66,12 @@ final class Shares {
         var layout = new Layout(steps, pages * pageSize, pageSize);
         remove(runtime.host(), onHost);
         List<List<PageRange>> streamed = IntStream.range(0, steps.size())
-                .mapToObj(step -> layout.streamed(step).stream().map(Extent::range).toList())
+                .mapToObj(step ->
+                        layout.streamed(step).stream().map(Extent::range).toList())
                 .toList();
-        onHost = streamed.stream().allMatch(List::isEmpty) ? null : runtime.host().keep(account, streamed);
+        onHost = streamed.stream().allMatch(List::isEmpty)
+                ? null
+                : runtime.host().keep(account, streamed);
         return layout;
     }
 
