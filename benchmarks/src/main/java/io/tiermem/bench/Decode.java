@@ -12,7 +12,6 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
-import java.util.concurrent.FutureTask;
 
 /** One side of {@link WeightsBench}, in a process of its own. Arguments: the side, the model, bytes, tokens. */
 final class Decode {
@@ -79,30 +78,11 @@ final class Decode {
         result.put("engine", Kernel.memory("RssAnon") + filesBefore);
         runs.forEach(run -> run.describe(result.withArray("runs").addObject()));
         if (side == Side.BOTH) {
-            runs.getFirst().besideFio(folder, result);
+            Fio.Beside both = Fio.beside(BenchModel.files(folder), runs.getFirst()::next);
+            result.put("fio_beside", both.bytesPerSecond()).put("beside_fio", both.seconds());
         }
         System.out.println(result);
         System.exit(0);
-    }
-
-    /** Decodes in memory while fio reads, which shows how far this machine can do both at once. */
-    private void besideFio(Path folder, ObjectNode result) throws Exception {
-        int first = seconds.size();
-        double[] drive = new double[WeightsBench.ROUNDS];
-        var fio = new FutureTask<>(() -> {
-            for (int round = 0; round < drive.length; round++) {
-                drive[round] = Fio.bandwidth("read", BenchModel.files(folder), Fio.QUEUED);
-            }
-            return Report.median(drive);
-        });
-        Thread.ofPlatform().start(fio);
-        do {
-            next();
-        } while (!fio.isDone());
-        result.put("fio_beside", fio.get());
-        result.put(
-                "beside_fio",
-                Report.median(seconds.stream().skip(first).mapToDouble(s -> s).toArray()));
     }
 
     private void next() {

@@ -25,7 +25,8 @@ import picocli.CommandLine.Option;
         name = "experts",
         description = "A mixture of experts, a dense model and a table, each larger than memory, on llama.cpp.")
 final class ExpertsBench extends Bench {
-    private static final int ROUNDS = 2;
+    static final int LAYERS = 24;
+    static final int ROUNDS = 2;
     private static final int FIRST_ANSWER_TOKENS = 48;
 
     @Option(
@@ -35,7 +36,7 @@ final class ExpertsBench extends Bench {
     private @Nullable Path routing;
 
     @Option(names = "--layers", description = "Layers of the generated model. Default: 24.")
-    private int layers = 24;
+    private int layers = LAYERS;
 
     @Option(
             names = "--model",
@@ -51,7 +52,7 @@ final class ExpertsBench extends Bench {
 
     /** A model, and the tokens that every side runs. */
     @SuppressWarnings("ArrayRecordComponent") // It is never compared.
-    private record Work(Libllama library, Path file, int[] prompt, int[] answer, int warmUp, int[] firstAnswer) {
+    record Work(Libllama library, Path file, int[] prompt, int[] answer, int warmUp, int[] firstAnswer) {
         JsonNode run(Side side, long budget) throws IOException, InterruptedException {
             return new GgufRun(side, budget, file, prompt, answer, warmUp, firstAnswer).measure(library);
         }
@@ -69,9 +70,18 @@ final class ExpertsBench extends Bench {
             var _ = measureExperts(ownAnswer(library, realModel), 0, report);
             return;
         }
+        Work work = scripted(library, routed, folder);
+        long leave = measureExperts(work, routed.routingHash(), report);
+        new RowLookups(work.file).measure(report);
+        Files.delete(work.file);
+        measureDense(library, folder, leave, report);
+    }
+
+    /** Writes a model whose routers follow a script, and returns it with that script's tokens. */
+    static Work scripted(Libllama library, RoutedModel routed, Path folder) throws IOException {
         requireDisk(folder, routed.byteSize());
         say("Writing the mixture of experts");
-        var work = new Work(
+        return new Work(
                 library,
                 routed.write(folder.resolve("experts.gguf")),
                 IntStream.range(0, RoutedModel.PROMPT_TOKENS)
@@ -83,10 +93,6 @@ final class ExpertsBench extends Bench {
                         .map(i -> RoutedModel.FIRST_PROMPT_TOKEN - 1 - i)
                         .sorted()
                         .toArray());
-        long leave = measureExperts(work, routed.routingHash(), report);
-        new RowLookups(work.file).measure(report);
-        Files.delete(work.file);
-        measureDense(library, folder, leave, report);
     }
 
     /** Has a model write a story, whose start becomes the prompt and whose rest becomes the answers. */
@@ -197,7 +203,7 @@ final class ExpertsBench extends Bench {
         report.put("dense_mmap_seconds_per_token", median(mmap, "token"));
     }
 
-    private static long budget(Balloon balloon, JsonNode stock) {
+    static long budget(Balloon balloon, JsonNode stock) {
         return balloon.left - stock.required("anonymous").asLong() - Balloon.SLACK;
     }
 
@@ -219,11 +225,11 @@ final class ExpertsBench extends Bench {
         return get(run, "prompt") + work.answer.length * get(run, "token");
     }
 
-    private static double get(JsonNode run, String key) {
+    static double get(JsonNode run, String key) {
         return run.required(key).asDouble();
     }
 
-    private static double median(List<JsonNode> runs, String key) {
+    static double median(List<JsonNode> runs, String key) {
         return Report.median(runs.stream().mapToDouble(run -> get(run, key)).toArray());
     }
 }

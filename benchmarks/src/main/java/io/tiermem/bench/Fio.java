@@ -7,11 +7,16 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.FutureTask;
 import java.util.stream.Collectors;
+import java.util.stream.DoubleStream;
 
 /** A drive's direct sequential bandwidth by fio, as the best of several ways to ask. */
 final class Fio {
     static final String QUEUED = "--ioengine=libaio --iodepth=16 --bs=2m";
+
+    private static final int ROUNDS_BESIDE = 3;
 
     private static final List<String> TUNINGS = List.of(
             "--ioengine=libaio --iodepth=4 --bs=2m",
@@ -25,7 +30,29 @@ final class Fio {
     /** The CPU time is that of fio's threads, without interrupts and the kernel's workers. */
     record Run(double bytesPerSecond, double cpuSecondsPerByte) {}
 
+    /** The seconds of an engine's step and the drive's bytes a second, while both run. */
+    record Beside(double seconds, double bytesPerSecond) {}
+
     private Fio() {}
+
+    /** Repeats a step while fio reads, which shows how far this machine can do both at once. */
+    static Beside beside(List<Path> files, Runnable step) throws InterruptedException, ExecutionException {
+        var fio = new FutureTask<>(() -> {
+            double[] drive = new double[ROUNDS_BESIDE];
+            for (int round = 0; round < drive.length; round++) {
+                drive[round] = bandwidth("read", files, QUEUED);
+            }
+            return Report.median(drive);
+        });
+        Thread.ofPlatform().start(fio);
+        DoubleStream.Builder seconds = DoubleStream.builder();
+        do {
+            long start = System.nanoTime();
+            step.run();
+            seconds.add((System.nanoTime() - start) / 1e9);
+        } while (!fio.isDone());
+        return new Beside(Report.median(seconds.build().toArray()), fio.get());
+    }
 
     static void require() throws IOException, InterruptedException {
         if (!Programs.runs("fio", "--version")) {

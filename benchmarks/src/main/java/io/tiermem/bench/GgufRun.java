@@ -15,6 +15,7 @@ import java.time.Duration;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Locale;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -29,9 +30,14 @@ record GgufRun(Side side, long budget, Path file, int[] prompt, int[] answer, in
     enum Side {
         TIERMEM,
         MMAP,
+        /** Stock llama.cpp, which afterwards decodes on while fio reads. */
+        MMAP_AND_FIO,
         ADVISE,
         REPACKED
     }
+
+    /** Enough to outlast fio's reads. */
+    private static final int MOST_TOKENS_BESIDE_FIO = 8192;
 
     static Libllama tunedLibrary() throws IOException {
         Libllama library = new LlamaLocator(new Environment(System.getenv()), Bench::say).fetch();
@@ -56,14 +62,14 @@ record GgufRun(Side side, long budget, Path file, int[] prompt, int[] answer, in
         return result;
     }
 
-    public static void main(String[] args) throws IOException {
+    public static void main(String[] args) throws Exception {
         Libllama library = args[0].contains("/")
                 ? Libllama.open(Path.of(args[0]))
                 : Libllama.ofSystem().orElseThrow();
         System.out.println(Report.JSON.readValue(args[1], GgufRun.class).run(library));
     }
 
-    private ObjectNode run(Libllama library) throws IOException {
+    private ObjectNode run(Libllama library) throws Exception {
         ObjectNode result = Report.JSON.createObjectNode();
         long readAtStart = Kernel.bytesRead();
         long start = System.nanoTime();
@@ -89,8 +95,22 @@ record GgufRun(Side side, long budget, Path file, int[] prompt, int[] answer, in
                             .put("resident", Kernel.memory("RssShmem") + Kernel.cachedBytes(file));
                 }
             }
+            if (side == Side.MMAP_AND_FIO) {
+                decodeBesideFio(model, result);
+            }
         }
         return result;
+    }
+
+    private void decodeBesideFio(GgufModel model, ObjectNode result) throws Exception {
+        var tokens = IntStream.iterate(0, i -> (i + 1) % answer.length).map(i -> answer[i]).iterator();
+        try (Sequence sequence = model.open(MOST_TOKENS_BESIDE_FIO, null)) {
+            Fio.Beside both = Fio.beside(List.of(file), () -> {
+                sequence.feed(tokens.nextInt());
+                var _ = sequence.logits();
+            });
+            result.put("fio_beside", both.bytesPerSecond()).put("beside_fio", both.seconds());
+        }
     }
 
     private void converse(

@@ -2,23 +2,53 @@ package io.tiermem.bench;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import io.tiermem.bench.Decode.Side;
+import io.tiermem.trace.RoutingFile;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 
-/** The part of {@link WeightsBench} that a {@link Prediction} needs: no peers, and fewer tokens. */
-@Command(name = "planner", description = "The planner's prediction of the weights benchmark, against its result.")
+/** The parts of {@link WeightsBench} and {@link ExpertsBench} that the planner predicts, without their peers. */
+@Command(name = "planner", description = "The planner's predictions of two benchmarks, against their results.")
 final class PlannerBench extends WeightsBench {
     private static final int SMALL_LAYERS = 6;
     private static final int TOKENS = 10;
 
-    @Option(names = "--small", description = "A quick trial: 6 layers, no balloon, and a budget of 64%% of the model.")
+    @Option(names = "--small", description = "A quick trial: 6 layers, and no balloon.")
     private boolean small;
+
+    @Option(names = "--only", description = "Predict one benchmark: weights or experts. Default: both.")
+    private @Nullable Part only;
+
+    @Option(
+            names = "--routing",
+            paramLabel = "FILE",
+            description = "A CSV trace for the experts to follow. Default: a seeded one.")
+    private @Nullable Path routing;
+
+    private enum Part {
+        WEIGHTS,
+        EXPERTS
+    }
 
     @Override
     void measure(Path folder, Report report) throws Exception {
+        Fio.require();
+        // A smaller --layers suits a smaller machine, so it holds for both models.
+        var routed = new RoutedModel(
+                small ? SMALL_LAYERS : Math.min(layers, ExpertsBench.LAYERS),
+                routing == null ? null : RoutingFile.read(routing));
+        if (only != Part.WEIGHTS) {
+            ExpertPrediction.measure(routed, folder, !small, report);
+        }
+        if (only != Part.EXPERTS) {
+            measureWeights(folder, report);
+        }
+    }
+
+    private void measureWeights(Path folder, Report report) throws Exception {
         layers = small ? SMALL_LAYERS : layers;
         BenchModel model = prepare(folder);
         JsonNode fits = inMemory(model, TOKENS);

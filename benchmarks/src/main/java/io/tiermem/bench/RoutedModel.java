@@ -134,6 +134,21 @@ final class RoutedModel {
         return hash;
     }
 
+    /** Returns the routing of one user's answer, as a trace of it would have it, but without sizes. */
+    Routing answerRouting() {
+        List<Routing.Choice> choices = new ArrayList<>();
+        for (int token = 0; token < answerTokens; token++) {
+            for (int layer = 0; layer < layers; layer++) {
+                List<Routing.Expert> experts = new ArrayList<>();
+                for (int expert : script.get(layer).get(token)) {
+                    experts.add(new Routing.Expert(layer, expert, 0));
+                }
+                choices.add(new Routing.Choice(token, layer, experts));
+            }
+        }
+        return new Routing(choices);
+    }
+
     /** Returns about the size of its file. */
     long byteSize() {
         return layers * LAYER_BYTES + EMBEDDING_AND_HEAD_BYTES;

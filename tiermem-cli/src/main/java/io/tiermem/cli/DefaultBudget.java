@@ -23,10 +23,18 @@ final class DefaultBudget {
         return Math.min(host.memInfo("MemAvailable"), host.usableMemory());
     }
 
+    /** Returns the budget that the largest model gets on this host. */
+    static long most(long available) {
+        return Math.max(HostLimits.system().usableMemory() / 2, spare(available));
+    }
+
+    private static long spare(long available) {
+        return available - Math.max(LEAST_LEFT, available / 4);
+    }
+
     /** Raises the budget as far as a model needs and the available memory allows. */
     static void raise(TieredMemory memory, long modelBytes, long available) {
-        long budget =
-                Math.min(modelBytes + modelBytes / PADDING_SHARE, available - Math.max(LEAST_LEFT, available / 4));
+        long budget = Math.min(modelBytes + modelBytes / PADDING_SHARE, spare(available));
         if (budget > memory.stats().budget(Tier.DRAM)) {
             memory.resize(Tier.DRAM, budget);
         }

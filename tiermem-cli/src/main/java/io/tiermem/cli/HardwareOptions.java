@@ -126,8 +126,12 @@ final class HardwareOptions {
         }
     }
 
-    Hardware hardware() {
+    /** Returns the configuration. A host that was measured gives whatever the options leave out. */
+    Hardware hardware(@Nullable Hardware host) {
         Map<Tier, Profile> tiers = new EnumMap<>(Tier.class);
+        if (host != null) {
+            tiers.putAll(host.tiers());
+        }
         put(tiers, Tier.HBM, hbm);
         put(tiers, Tier.DRAM, dram);
         put(tiers, Tier.CXL, cxl);
@@ -138,8 +142,8 @@ final class HardwareOptions {
             throw badInput("cannot split a layer among " + gpus + " GPUs; give up to 4096");
         }
         Optional<Catalog.Gpu> named = named();
-        double peak =
-                hbm == null ? Hardware.HOST_FLOPS : named.orElse(Catalog.H100).flops();
+        double hostFlops = host == null ? Hardware.HOST_FLOPS : host.flops();
+        double peak = hbm == null ? hostFlops : named.orElse(Catalog.H100).flops();
         return new Hardware(
                 tiers,
                 gpus,
@@ -150,7 +154,10 @@ final class HardwareOptions {
 
     private static void put(Map<Tier, Profile> tiers, Tier tier, @Nullable String text) {
         if (text != null) {
-            tiers.put(tier, Catalog.tier(tier, text));
+            Profile given = Catalog.tier(tier, text);
+            Profile measured = tiers.get(tier);
+            boolean sizeAlone = text.matches("\\s*[\\d.][^@]*");
+            tiers.put(tier, measured != null && sizeAlone ? measured.withCapacity(given.capacity()) : given);
         }
     }
 

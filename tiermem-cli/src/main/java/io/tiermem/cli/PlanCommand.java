@@ -1,6 +1,8 @@
 package io.tiermem.cli;
 
 import io.tiermem.api.TierMemException;
+import io.tiermem.planner.Conversation;
+import io.tiermem.planner.Hardware;
 import io.tiermem.planner.Model;
 import io.tiermem.planner.ModelShapes;
 import io.tiermem.planner.Planner;
@@ -9,11 +11,14 @@ import io.tiermem.planner.Reuse;
 import io.tiermem.planner.Traffic;
 import io.tiermem.planner.Units;
 import io.tiermem.planner.Workload;
+import io.tiermem.trace.RoutingFile;
 import io.tiermem.trace.TraceFile;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -31,7 +36,7 @@ import picocli.CommandLine.Spec;
         description = "Estimate a model's speed and cost on given tiers, by emulation.",
         sortOptions = false,
         abbreviateSynopsis = true,
-        footer = {"", "Try: ./tiermem plan --weights 140GB --layers 80 --hbm 80GB@3500GB/s --cxl 4TB@128GB/s"})
+        footer = {"", "Try: ./tiermem plan MODEL --here", "     ./tiermem plan --weights 140GB --layers 80 --hbm 80GB@3500GB/s --cxl 4TB@128GB/s"})
 final class PlanCommand implements Runnable {
     private final Terminal terminal;
     private final ModelLocator models;
@@ -73,9 +78,19 @@ final class PlanCommand implements Runnable {
             names = "--kv-per-token",
             paramLabel = "SIZE",
             converter = Values.Size.class,
-            description = "KV of a token, over all layers. Default: from config.json, or none.")
+            description = "KV of a token, over all layers. Default: the model's, or none.")
     @Nullable
     Long kvPerToken;
+
+    @Option(
+            names = "--routing",
+            paramLabel = "FILE",
+            description = "A CSV trace of the experts that tokens choose. Default: a seeded, skewed routing.")
+    @Nullable
+    String routing;
+
+    @Option(names = "--here", description = "Measure this machine's memory and drive; other options override them.")
+    boolean here;
 
     @Mixin
     HardwareOptions hardware = new HardwareOptions();
@@ -191,10 +206,11 @@ final class PlanCommand implements Runnable {
         html.check();
         Model model = model();
         List<String> notes = new ArrayList<>();
-        Workload workload = workload(model, notes);
+        Workload workload = routed(workload(model, notes), model);
+        Hardware host = here ? measureHost(notes) : null;
         var shared = new Prices(0, 0, dramPrice, cxlPrice, nvmePrice, years, 0);
         List<Planner> planners = asUsage(() -> Stream.concat(Stream.of(hardware), others.stream())
-                .map(each -> new Planner(model, each.hardware(), each.prices(shared, hbmPrice), workload, pageSize))
+                .map(each -> new Planner(model, each.hardware(each.equals(hardware) ? host : null), each.prices(shared, hbmPrice), workload, pageSize))
                 .toList());
         List<Integer> sizes = Stream.concat(batches.stream(), sweep ? Planner.DOUBLING.stream() : Stream.of())
                 .distinct()
@@ -222,6 +238,24 @@ final class PlanCommand implements Runnable {
         return kvPerToken == null ? model : model.withKvBytesPerToken(kvPerToken);
     }
 
+    /** Measures the drive that holds the model, or else that of the cache, where a model would be downloaded. */
+    private Hardware measureHost(List<String> notes) {
+        Path folder = Optional.ofNullable(path != null ? path : modelOption)
+                .map(name -> models.find(name).toAbsolutePath())
+                .map(found -> Files.isDirectory(found) ? found : found.getParent())
+                .filter(Files::isWritable)
+                .orElseGet(models.environment()::createOwnCache);
+        notes.add("--here measured the memory and the drive of " + folder + ", but no engine: what each processor"
+                + " can compute is assumed. Give --step-seconds or --tflops if you know yours, and --hbm for a GPU.");
+        return ThisMachine.measure(folder);
+    }
+
+    private Workload routed(Workload workload, Model model) {
+        return routing == null
+                ? workload
+                : workload.withRouting(Conversation.recorded(RoutingFile.read(models.environment().expand(routing)), model));
+    }
+
     private Workload workload(Model model, List<String> notes) {
         if (trace != null) {
             return traced(model, models.environment().expand(trace), notes);
@@ -235,7 +269,7 @@ final class PlanCommand implements Runnable {
         requireKv(model);
         notes.add("Where there is a tier below the fastest, the slowest has " + Units.percent(hitRate)
                 + " of each prompt cached. That KV is loaded before the rest is computed.");
-        return new Workload(prompt, output, new Reuse.Given(hitRate));
+        return new Workload(prompt, output, new Reuse.Given(hitRate), null);
     }
 
     private Workload traced(Model model, Path file, List<String> notes) {
@@ -244,17 +278,17 @@ final class PlanCommand implements Runnable {
         }
         var traffic = new Traffic(TraceFile.read(file), blockTokens);
         notes.add(
-                model.kvBytesPerToken() > 0
+                model.kv().bytes(1) > 0
                         ? traffic.assumption()
                         : "Only the trace's lengths are used. A prefix cache needs --kv-per-token.");
         return new Workload(
                 context > 0 ? context : traffic.context(),
                 output > 0 ? output : traffic.output(),
-                model.kvBytesPerToken() > 0 ? traffic : Reuse.NONE);
+                model.kv().bytes(1) > 0 ? traffic : Reuse.NONE, null);
     }
 
     private void requireKv(Model model) {
-        if (model.kvBytesPerToken() == 0) {
+        if (model.kv().bytes(1) == 0) {
             throw usage("a prefix cache needs the size of a token's KV; give --kv-per-token, or a config.json");
         }
     }

@@ -30,7 +30,8 @@ record PlanPage(PlanReport report) {
         String size = Units.size((double) first.model().bytes());
         var page = new Page("plan", model == null ? "A model of " + size : model + ", " + size, true)
                 .section("Result")
-                .table(report.headline().rows());
+                .table(report.headline().rows())
+                .note(report.parameters());
         byBatch(page);
         for (int i = 0; i < report.configurations().size(); i++) {
             timeline(page, i);
@@ -122,7 +123,7 @@ record PlanPage(PlanReport report) {
                 .sorted()
                 .boxed()
                 .toList();
-        double perToken = (double) planner.model().kvBytesPerToken();
+        double perToken = planner.cachedBytesPerToken();
         page.section("Hit rate by capacity")
                 .note("The share of the trace's prompts that a prefix cache of each size serves.")
                 .chart(new Chart(

@@ -11,6 +11,8 @@ import io.tiermem.api.TierMemException;
 import io.tiermem.planner.Assumptions;
 import io.tiermem.planner.Estimate;
 import io.tiermem.planner.Estimate.Placed;
+import io.tiermem.planner.Kv;
+import io.tiermem.planner.Model;
 import io.tiermem.planner.Planner;
 import io.tiermem.planner.Planner.Sweep;
 import io.tiermem.planner.Units;
@@ -59,7 +61,13 @@ record PlanReport(List<Configuration> configurations, List<Integer> batches, Lis
         Planner first = configurations.getFirst().planner;
         ObjectNode result = JsonNodeFactory.instance.objectNode().put("emulated", true);
         result.put("model_bytes", first.model().bytes());
-        result.put("kv_bytes_per_token", first.model().kvBytesPerToken());
+        result.put("parameters", first.model().parameters());
+        result.put("active_parameters", Math.round(first.model().activeParameters()));
+        Kv kv = first.model().kv();
+        result.put("kv_bytes_per_token", kv.bytesPerToken());
+        result.put("kv_bytes_per_token_past_window", kv.bytesPerTokenPastWindow());
+        result.put("kv_window_bytes", kv.windowBytes());
+        result.put("state_bytes", kv.stateBytes());
         result.put("context_tokens", first.workload().context());
         result.put("output_tokens", first.workload().output());
         configurations.getFirst().at(batches.getFirst()).ifPresent(estimate -> describe(estimate, result));
@@ -103,6 +111,8 @@ record PlanReport(List<Configuration> configurations, List<Integer> batches, Lis
 
     void print(PrintWriter out) {
         headline().print(out);
+        out.println();
+        out.println(parameters());
         for (Configuration each : configurations) {
             out.println();
             out.println(each.planner.hardware().name() + " (emulated)");
@@ -115,6 +125,13 @@ record PlanReport(List<Configuration> configurations, List<Integer> batches, Lis
         out.println();
         out.println("Assumptions");
         assumptions.forEach(line -> out.println("- " + Terminal.printable(line)));
+    }
+
+    /** Returns the figures that a user can compare with the model's card. */
+    String parameters() {
+        Model model = configurations.getFirst().planner.model();
+        return "The model has " + Units.count((double) model.parameters()) + " parameters, of which "
+                + Units.count(model.activeParameters()) + " are active for each token.";
     }
 
     Table headline() {

@@ -71,7 +71,7 @@ record TimelineCharts(String name, Timeline timeline, Map<Tier, Long> budgets, i
     private List<Series> transfers(List<Double> stalled) {
         List<Series> all = new ArrayList<>(List.of(new Series("Stalled", Style.SHADE, 0, scaled(stalled, 1))));
         for (Tier tier : budgets.keySet()) {
-            List<Double> read = sizes(timeline.values(stats -> stats.bytesRead(tier)));
+            List<Double> read = sizes(timeline.bytesRead(tier));
             if (read.getLast() > read.getFirst()) {
                 all.add(new Series("From " + Units.name(tier), Style.RATE, colour(tier), read));
             }
@@ -83,7 +83,7 @@ record TimelineCharts(String name, Timeline timeline, Map<Tier, Long> budgets, i
         List<Series> all = new ArrayList<>();
         for (Tier tier : budgets.keySet()) {
             String label = tier == Tier.NVME ? "Files on NVMe" : Units.name(tier);
-            all.add(new Series(label, Style.LINE, colour(tier), sizes(timeline.values(stats -> stats.used(tier)))));
+            all.add(new Series(label, Style.LINE, colour(tier), sizes(timeline.used(tier))));
         }
         double most = all.stream()
                 .mapToDouble(series -> Collections.max(series.values()))

@@ -9,8 +9,11 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Map;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.EnabledOnOs;
+import org.junit.jupiter.api.condition.OS;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -137,16 +140,75 @@ class PlanTest {
         assertThat(result.requiredAt("/configurations/1/hit_rate").asDouble()).isZero();
     }
 
-    @Test
-    void aTokenFetchesOnlyTheExpertsThatItUses() throws IOException {
+    /** Writes a model with 50 layers of 8 experts, of which a token uses 2. */
+    private void writeMixture() throws IOException {
         Files.writeString(home.resolve("config.json"), """
                 {"hidden_size": 1024, "intermediate_size": 512, "num_hidden_layers": 50, "num_attention_heads": 8,
                  "vocab_size": 1000, "num_local_experts": 8, "num_experts_per_tok": 2}""");
+    }
+
+    /** Writes a routing in which every token takes expert 0 and one other. */
+    private void writeRouting(int tokens, int other) throws IOException {
+        Files.writeString(
+                home.resolve("routing.csv"),
+                IntStream.range(0, tokens * 50)
+                        .mapToObj(n -> "%1$d,%2$d,0,1\n%1$d,%2$d,%3$d,1\n".formatted(n / 50, n % 50, other))
+                        .collect(Collectors.joining("", "token,layer,expert,bytes\n", "")));
+    }
+
+    @Test
+    void aTokenFetchesOnlyTheExpertsThatItMisses() throws IOException {
+        writeMixture();
         JsonNode result = plan("~/ --hbm 900MB --cxl 4GB --context 1 --batch 1,32");
 
         double overflow = result.required("model_bytes").asDouble() - 900e6;
-        assertNear(result, "/placement/cxl/read_bytes_per_step", overflow / 4, 25);
+        assertThat(result.requiredAt("/placement/cxl/read_bytes_per_step").asDouble())
+                .isBetween(overflow / 16, overflow / 4);
         assertNear(result, "/configurations/0/batches/1/placement/cxl/read_bytes_per_step", overflow, 25);
+    }
+
+    @Test
+    void itGivesTheParametersOfTheModelsCard() throws IOException {
+        writeMixture();
+        JsonNode result = plan("~/ --hbm h100");
+
+        assertNear(result, "/parameters", 50 * (4 * 1024 * 1024 + 8 * 3 * 1024 * 512), 1);
+        assertNear(result, "/active_parameters", 50 * (4 * 1024 * 1024 + 2 * 3 * 1024 * 512), 1);
+        assertThat(run(SMALL + "--hbm h100").out()).contains("500 million parameters, of which 500 million");
+    }
+
+    @Test
+    void aRoutingThatKeepsToItsExpertsReadsNothing() throws IOException {
+        writeMixture();
+        writeRouting(20, 7);
+        JsonNode result = plan("~/ --dram 900MB --nvme gen5 --context 1 --routing ~/routing.csv");
+
+        assertThat(result.requiredAt("/placement/nvme/read_bytes_per_step").asLong())
+                .isZero();
+        assertThat(result.required("assumptions").toString()).contains("20 tokens of the routing trace");
+    }
+
+    @Test
+    void aRoutingMustSuitTheModel() throws IOException {
+        writeMixture();
+        String options = "--hbm h100 --routing ~/routing.csv";
+
+        writeRouting(20, 8);
+        run("~/ " + options).assertFails(1, "names expert 8, but a layer of this model has 8");
+        run(SMALL + options).assertFails(1, "no routed experts");
+        writeRouting(16, 7);
+        run("~/ " + options).assertFails(1, "record a longer one");
+    }
+
+    @Test
+    @EnabledOnOs(OS.LINUX)
+    void hereMeasuresWhatTheOptionsLeaveOut() throws IOException {
+        JsonNode result = plan(SMALL + "--here --dram 500MB");
+
+        assertNear(result, "/placement/dram/capacity_bytes", 500e6, 0);
+        assertNear(result, "/placement/nvme/capacity_bytes", (double) home.toFile().getTotalSpace(), 0);
+        assertNear(result, "/placement/nvme/read_bytes_per_step", 500e6, 15);
+        assertThat(result.required("assumptions").toString()).doesNotContain("307 GB/s");
     }
 
     @Test

@@ -18,27 +18,37 @@ public final class Assumptions {
         List<String> lines = new ArrayList<>();
         lines.add("Emulated: the production scheduler on a virtual clock. Rates are peaks, which real hardware does not"
                 + " reach, and no memory is set aside for activations.");
-        lines.add("The model has " + size((double) model.bytes()) + " of weights. A pass goes over "
+        lines.add("The weights take " + size((double) model.bytes()) + ". A pass goes over "
                 + size(model.bytesRead(1)) + " in " + model.steps().size() + " steps, with 2 operations for each token"
-                + " and each of " + number(model.activeParameters() / 1e9) + " billion parameters"
+                + " and active parameter"
                 + (model.attentionWidth() > 0 ? ", plus attention." : "; attention's own arithmetic is not counted."));
-        if (model.routedShare() < 1) {
-            lines.add("Each token uses " + number(100 * model.routedShare()) + "% of the experts, at random. They are"
-                    + " fetched on demand, or prefetched if a pass uses " + Units.percent(Rehearsal.ALL_EXPERTS)
-                    + " of them.");
+        Conversation routing = workload.routing();
+        if (routing != null) {
+            lines.add("A token uses " + number(routing.meanChosen()) + " of a layer's " + model.expertsPerLayer()
+                    + " experts of " + size((double) model.bytesPerExpert()) + ", " + routing.origin() + ". They are"
+                    + " cached whole by the runtime's policy, and a layer waits for those that are missing. A pass that"
+                    + " uses " + Units.percent(CachedExperts.ALL_EXPERTS) + " of them prefetches them all.");
         }
         lines.add("Prompts have " + number(workload.context()) + " tokens, and those of a batch arrive together. "
                 + (workload.output() == 0
                         ? "Tokens/s and cost count decoding alone (--output adds the prompts)."
                         : "Answers have " + number(workload.output()) + "; tokens/s and cost include the prompts."));
-        lines.add(
-                model.kvBytesPerToken() == 0
-                        ? "There is no KV cache (--kv-per-token), which flatters large batches."
-                        : "KV takes " + size((double) model.kvBytesPerToken())
-                                + " a token. Each step reads all of it, and it is tiered like the weights.");
+        lines.add(kv(model.kv()));
         lines.add("A GPU takes 64 microseconds to map and unmap each 2 MiB that it streams, eight at a time. Large"
                 + " models are emulated with larger pages, at the same cost for each byte (--page-size).");
         return lines;
+    }
+
+    private static String kv(Kv kv) {
+        if (kv.bytes(1) == 0) {
+            return "There is no KV cache (--kv-per-token), which flatters large batches.";
+        }
+        return "KV takes " + size((double) kv.bytesPerToken()) + " a token"
+                + (kv.windowBytes() > 0
+                        ? ", and " + size((double) kv.bytesPerTokenPastWindow()) + " once its sliding windows are full"
+                        : "")
+                + (kv.stateBytes() > 0 ? "; a sequence also has " + size((double) kv.stateBytes()) + " of state" : "")
+                + ". Each step reads all of it, and it is tiered like the weights.";
     }
 
     /** Returns those of one configuration. */

@@ -29,7 +29,7 @@ public record Hardware(
 
     public Hardware {
         if (!tiers.containsKey(Tier.HBM) && !tiers.containsKey(Tier.DRAM)) {
-            throw Errors.badInput("there is no memory to compute from; give --hbm or --dram, as in --hbm h100");
+            throw Errors.badInput("there is no memory to compute from; give --hbm or --dram, as in --hbm h100, or --here for this machine");
         }
         if (measured != null && measured.contended() && !tiers.containsKey(Tier.NVME)) {
             throw Errors.badInput("--contended gives the speed of a drive, but there is none; add --nvme");
@@ -52,7 +52,7 @@ public record Hardware(
     }
 
     /** Returns the bytes that a tier reads in a second, over all GPUs. */
-    double bandwidth(Tier tier) {
+    public double bandwidth(Tier tier) {
         return profile(tier).bandwidth() * copies(tier);
     }
 
@@ -68,9 +68,23 @@ public record Hardware(
         return tier == Tier.HBM ? gpus : 1;
     }
 
+    /** Returns the drive's bytes a second while the engine's threads run, which they also do as they wait. */
+    double driveBesideCompute() {
+        return measured != null && measured.contended() ? measured.driveBesideCompute() : bandwidth(Tier.NVME);
+    }
+
     Hardware withDrive(double bytesPerSecond) {
+        return with(Tier.NVME, profile(Tier.NVME).withBandwidth(bytesPerSecond));
+    }
+
+    /** Returns the hardware with so many bytes of a tier, over all GPUs. */
+    public Hardware withCapacity(Tier tier, double bytes) {
+        return with(tier, profile(tier).withCapacity((long) (bytes / copies(tier))));
+    }
+
+    private Hardware with(Tier tier, Profile profile) {
         Map<Tier, Profile> changed = new EnumMap<>(tiers);
-        changed.put(Tier.NVME, profile(Tier.NVME).withBandwidth(bytesPerSecond));
+        changed.put(tier, profile);
         return new Hardware(changed, gpus, link, flops, measured);
     }
 

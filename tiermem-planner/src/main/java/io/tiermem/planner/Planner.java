@@ -6,6 +6,7 @@ import io.tiermem.api.TierMemException;
 import io.tiermem.api.TieredMemory;
 import io.tiermem.planner.Estimate.Placed;
 import io.tiermem.planner.Rehearsal.Pass;
+import io.tiermem.planner.Rehearsal.Work;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashMap;
@@ -16,7 +17,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Says what a model does on some hardware. The engine's compute comes from a roofline, and everything that moves between
- * tiers from a {@link Rehearsal}. docs/planner.md has the rules.
+ * tiers from a {@link Rehearsal} and its {@link CachedExperts}. docs/planner.md has the rules.
  *
  * @param pageSize of the emulation, or 0 for one that answers quickly
  */
@@ -29,6 +30,8 @@ public record Planner(Model model, Hardware hardware, Prices prices, Workload wo
     private static final int MOST_PAGES = 500_000;
     private static final int PAGES_ALONE = 20_000;
     private static final int PAGES_IN_SWEEP = 4_000;
+    private static final int EXPERT_USES_ALONE = 100_000;
+    private static final int EXPERT_USES_IN_SWEEP = 30_000;
     private static final double MOST_SECONDS = 1e7;
 
     /**
@@ -41,13 +44,16 @@ public record Planner(Model model, Hardware hardware, Prices prices, Workload wo
     /** A pass's compute, and whether arithmetic or reading memory takes the greater part of it. */
     private record Compute(double seconds, boolean arithmetic) {}
 
-    private record Run(Pass pass, Compute compute, Hardware hardware) {}
+    private record Run(Work work, Pass pass, Compute compute, Hardware hardware) {}
 
     public Planner {
         if (pageSize != 0
                 && (pageSize < TieredMemory.PAGE_SIZE || pageSize > 1 << 30 || Long.bitCount(pageSize) != 1)) {
             throw Errors.badInput(
                     "cannot emulate pages of " + Sizes.format(pageSize) + "; give a power of two from 2MiB to 1GiB");
+        }
+        if (workload.routing() == null && model.expertLayers() > 0) {
+            workload = workload.withRouting(Conversation.seeded(model));
         }
     }
 
@@ -57,7 +63,7 @@ public record Planner(Model model, Hardware hardware, Prices prices, Workload wo
         String problem = null;
         for (int batch : batches) {
             try {
-                estimates.add(estimate(batch, batches.size() == 1 ? PAGES_ALONE : PAGES_IN_SWEEP));
+                estimates.add(estimate(batch, batches.size() == 1));
             } catch (TierMemException e) {
                 if (e.reason() != TierMemException.Reason.NO_CAPACITY) {
                     throw e;
@@ -75,18 +81,19 @@ public record Planner(Model model, Hardware hardware, Prices prices, Workload wo
      * @throws TierMemException for no capacity, if it does not fit
      */
     public Estimate estimate(int batch) {
-        return estimate(batch, PAGES_ALONE);
+        return estimate(batch, true);
     }
 
-    private Estimate estimate(int batch, int pages) {
-        double kv = batch * workload.meanLength() * model.kvBytesPerToken();
+    private Estimate estimate(int batch, boolean alone) {
+        double kv = batch * model.kv().bytes(workload.meanLength());
         requireRoom(kv);
-        long page = pageSize((model.bytesRead(1) + kv) / hardware.gpus(), pages);
-        Run decode = run(batch, workload.meanLength(), kv, page);
+        long page = pageSize((model.bytesRead(1) + kv) / hardware.gpus(), alone ? PAGES_ALONE : PAGES_IN_SWEEP);
+        int uses = alone ? EXPERT_USES_ALONE : EXPERT_USES_IN_SWEEP;
+        Run decode = run(batch, workload.meanLength(), kv, page, uses);
         List<Placed> placement = placement(decode.pass, model.bytesRead(1) + kv);
         PrefixHits hits = PrefixHits.of(this, placement);
         double fresh = Math.max(1, workload.context() * (1 - hits.rate()));
-        double firstToken = run(batch * fresh, workload.context() - fresh / 2, kv, page)
+        double firstToken = run(batch * fresh, workload.context() - fresh / 2, kv, page, uses)
                         .pass
                         .seconds()
                 + batch * hits.secondsToLoad();
@@ -107,12 +114,16 @@ public record Planner(Model model, Hardware hardware, Prices prices, Workload wo
 
     /** Rehearses an estimate's decoding again, and returns what one GPU and its share of the host did. */
     public Timeline timeline(Estimate estimate) {
-        double kv = estimate.batch() * workload.meanLength() * model.kvBytesPerToken();
-        Run decode = run(estimate.batch(), workload.meanLength(), kv, estimate.pageSize());
+        double kv = (double) estimate.kvBytes();
+        Run decode = run(estimate.batch(), workload.meanLength(), kv, estimate.pageSize(), EXPERT_USES_ALONE);
         var timeline = new Timeline();
-        double experts = model.expertsUsed(estimate.batch());
-        Rehearsal.run(model, decode.hardware, kv, experts, decode.compute.seconds, estimate.pageSize(), timeline);
+        Rehearsal.run(decode.work, decode.hardware, estimate.pageSize(), timeline);
         return timeline;
+    }
+
+    /** Returns what a cached prompt takes for each of its tokens, with its windows and its recurrent state. */
+    public double cachedBytesPerToken() {
+        return model.kv().bytes(workload.context()) / workload.context();
     }
 
     /** Throws if the tiers are plainly too small. */
@@ -141,36 +152,46 @@ public record Planner(Model model, Hardware hardware, Prices prices, Workload wo
     }
 
     /** Runs passes of so many tokens, each of which attends to so many others. */
-    private Run run(double tokens, double attended, double kv, long page) {
+    private Run run(double tokens, double attended, double kv, long page, int expertUses) {
         Compute compute = compute(tokens, attended, kv);
-        Pass pass = rehearse(hardware, tokens, kv, compute.seconds, page);
+        double used = expertsUsed(tokens);
+        Conversation routing = workload.routing();
+        CachedExperts experts = routing != null && CachedExperts.needed(model, hardware, kv, used)
+                ? CachedExperts.of(model, hardware, routing, (int) Math.ceil(tokens), kv, expertUses)
+                : CachedExperts.NONE;
+        var work = new Work(model, kv, used, experts, compute.seconds);
+        Pass pass = rehearse(work, hardware, page);
+        double streamed = pass.read(Tier.NVME) - experts.read(Tier.NVME);
         Measured measured = hardware.measured();
-        if (measured == null || !measured.contended() || pass.read(Tier.NVME) == 0) {
-            return new Run(pass, compute, hardware);
+        if (measured == null || !measured.contended() || streamed <= 0) {
+            return new Run(work, pass, compute, hardware);
         }
-        var both = measured.together(compute.seconds, pass.read(Tier.NVME), hardware.bandwidth(Tier.NVME));
+        var both = measured.together(compute.seconds, streamed, hardware.bandwidth(Tier.NVME));
         Hardware slowed = hardware.withDrive(both.drive());
-        double seconds = compute.seconds * both.slowdown();
-        return new Run(rehearse(slowed, tokens, kv, seconds, page), new Compute(seconds, true), slowed);
+        Work slower = work.computingFor(compute.seconds * both.slowdown());
+        return new Run(slower, rehearse(slower, slowed, page), new Compute(slower.computeSeconds(), true), slowed);
     }
 
-    private Pass rehearse(Hardware on, double tokens, double kv, double seconds, long page) {
-        if (seconds > MOST_SECONDS) {
+    /** Returns the share of the experts that some tokens of different sequences use between them. */
+    private double expertsUsed(double tokens) {
+        Conversation routing = workload.routing();
+        return routing == null ? 1 : 1 - Math.pow(1 - routing.meanChosen() / model.expertsPerLayer(), tokens);
+    }
+
+    private Pass rehearse(Work work, Hardware on, long page) {
+        if (work.computeSeconds() > MOST_SECONDS) {
             throw Errors.badInput("one pass would compute for months; lower --batch or --context, or raise --tflops");
         }
         Pass pass;
         try {
-            pass = Rehearsal.run(model, on, kv, model.expertsUsed(tokens), seconds, page, null);
+            pass = Rehearsal.run(work, on, page, null);
         } catch (TierMemException e) {
             if (e.reason() != TierMemException.Reason.NO_CAPACITY && e.reason() != TierMemException.Reason.TIMEOUT) {
                 throw e;
             }
-            double largest = model.steps().stream()
-                    .mapToDouble(step -> (double) step.shared() + step.experts())
-                    .max()
-                    .orElseThrow();
-            throw Errors.doesNotFit("one layer needs up to "
-                    + Units.size(largest + kv / model.steps().size()) + " at once, in whole pages; enlarge --"
+            double largest = model.steps().stream().mapToDouble(work::planned).max().orElseThrow();
+            throw Errors.doesNotFit("one layer needs up to " + Units.size(largest + work.experts().held(on.top()))
+                    + " at once, in whole pages; enlarge --"
                     + Units.key(on.top()));
         }
         if (!on.has(Tier.NVME) && pass.read(Tier.NVME) > 0) {
@@ -184,10 +205,10 @@ public record Planner(Model model, Hardware hardware, Prices prices, Workload wo
     private Compute compute(double tokens, double attended, double kv) {
         double flops = hardware.flops() * hardware.gpus();
         double secondsPerByte = secondsPerByte(model.bytesRead(1) + kv);
-        double weightsRead = model.bytesRead(model.expertsUsed(tokens)) * secondsPerByte;
+        double weightsRead = model.bytesRead(expertsUsed(tokens)) * secondsPerByte;
         double products = 2 * model.activeParameters() * tokens / flops;
         double kvRead = kv * secondsPerByte;
-        double attention = 4 * model.attentionWidth() * attended * tokens / flops;
+        double attention = model.kv().operations(attended) * tokens / flops;
         double seconds = Math.max(weightsRead, products) + Math.max(kvRead, attention);
         double arithmetic = (products > weightsRead ? products : 0) + (attention > kvRead ? attention : 0);
         return new Compute(
@@ -198,7 +219,7 @@ public record Planner(Model model, Hardware hardware, Prices prices, Workload wo
     private double secondsPerByte(double bytes) {
         Measured measured = hardware.measured();
         if (measured != null) {
-            return measured.seconds() / model.bytesRead(model.routedShare());
+            return measured.seconds() / model.bytesRead(expertsUsed(1));
         }
         double inCxl = shareReadInCxl(bytes);
         return (1 - inCxl) / hardware.bandwidth(hardware.top())
@@ -237,7 +258,7 @@ public record Planner(Model model, Hardware hardware, Prices prices, Workload wo
         }
         double link = moved / on.linkBandwidth();
         busy.put("link", link);
-        double stalled = run.pass.seconds() - run.compute.seconds;
+        double stalled = run.pass.seconds() - run.compute.seconds - run.work.experts().waitSeconds();
         busy.put("transfer_overhead", Math.max(moving, link) < 0.8 * stalled ? stalled : 0);
         if (run.compute.arithmetic) {
             busy.put("compute", run.compute.seconds);

@@ -14,7 +14,7 @@ import java.util.List;
 record PrefixHits(double rate, double secondsToLoad) {
     static PrefixHits of(Planner planner, List<Placed> placement) {
         Hardware hardware = planner.hardware();
-        double kvBytesPerToken = (double) planner.model().kvBytesPerToken();
+        double kvBytesPerToken = planner.cachedBytesPerToken();
         double room = 0;
         double rate = 0;
         double seconds = 0;

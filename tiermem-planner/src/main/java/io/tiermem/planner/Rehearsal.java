@@ -3,10 +3,9 @@ package io.tiermem.planner;
 import static io.tiermem.api.TieredMemory.PAGE_SIZE;
 
 import io.tiermem.TierMem;
-import io.tiermem.api.Lease;
+import io.tiermem.api.Plan;
 import io.tiermem.api.Range;
 import io.tiermem.api.Region;
-import io.tiermem.api.Side;
 import io.tiermem.api.Stats;
 import io.tiermem.api.Tier;
 import io.tiermem.api.TieredMemory;
@@ -18,7 +17,7 @@ import java.util.ArrayList;
 import java.util.EnumMap;
 import java.util.List;
 import java.util.Map;
-import java.util.SplittableRandom;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -26,7 +25,8 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>The GPUs all do the same, so one is emulated, with its share of each layer and of the host's tiers. A large model
  * gets larger pages, and every cost for each page grows with them, so that the time for each byte stays. A tier that the
- * hardware lacks, but that the runtime needs, holds next to nothing and takes no time.
+ * hardware lacks, but that the runtime needs, holds next to nothing and takes no time. Experts
+ * that are leased on demand stay outside the runtime: each of their layers waits for its share of {@link CachedExperts}.
  */
 final class Rehearsal implements AutoCloseable {
     /** The steady state of one pass, over all GPUs. */
@@ -40,35 +40,60 @@ final class Rehearsal implements AutoCloseable {
         }
     }
 
-    /** From this share of the experts up, all are in the plan and prefetched. */
-    static final double ALL_EXPERTS = 0.9;
+    /**
+     * What each pass does.
+     *
+     * @param kvBytes it reads beside the weights
+     * @param expertsUsed the share of the experts that it computes with
+     */
+    record Work(Model model, double kvBytes, double expertsUsed, CachedExperts experts, double computeSeconds) {
+        Work computingFor(double seconds) {
+            return new Work(model, kvBytes, expertsUsed, experts, seconds);
+        }
 
-    /** Passes that choose experts at random differ, and need a mean. The others repeat. */
-    private static final int RANDOM_PASSES = 4;
+        /** Returns the bytes that the plan has for a step. */
+        double planned(Model.Step step) {
+            return step.shared() + kvInStep() + (experts.onDemand() ? 0 : step.experts());
+        }
+
+        double plannedBytes() {
+            return model.steps().stream().mapToDouble(this::planned).sum();
+        }
+
+        private double kvInStep() {
+            return kvBytes / model.steps().size();
+        }
+    }
 
     private static final Profile FREE = Profile.of("absent", 1e18, Duration.ZERO);
     private static final Duration MAP = Duration.ofNanos(38_000);
     private static final Duration UNMAP = Duration.ofNanos(26_000);
+    private static final Duration CREATE = Duration.ofNanos(193_000);
+    private static final Duration RELEASE = Duration.ofNanos(23_000);
+    private static final Duration COPY_CALL = Duration.ofNanos(5_000);
 
+    /** On a GPU a range stays or streams whole, so a layer is cut into about as many as it has tensors. */
+    private static final int RANGES_IN_STEP = 16;
+
+    private final Work work;
     private final Hardware hardware;
     private final long pageSize;
     private final long bytes;
-    private final double expertsUsed;
+    private final double bytesComputed;
+    private final int expertLayers;
+    private final CachedExperts expertsOfOneGpu;
     private final EmulatedMachine machine;
     private final TieredMemory memory;
-    private final Side side;
-    private final List<List<Range>> planned = new ArrayList<>();
+    private int expertLayersDone;
 
-    /** For each step, the pages of the experts that are leased on demand. */
-    private final List<List<Range>> routed = new ArrayList<>();
-
-    private final SplittableRandom random = new SplittableRandom(1);
-
-    private Rehearsal(Hardware hardware, double totalBytes, double expertsUsed, long pageSize) {
-        this.hardware = hardware;
+    private Rehearsal(Work work, Hardware whole, long pageSize) {
+        this.work = work;
         this.pageSize = pageSize;
-        this.expertsUsed = expertsUsed;
-        bytes = (long) (totalBytes / hardware.gpus());
+        hardware = work.experts.rest(whole);
+        bytes = (long) (work.plannedBytes() / hardware.gpus());
+        bytesComputed = work.model.bytesRead(work.expertsUsed) + work.kvBytes;
+        expertLayers = Math.max(1, work.model.expertLayers());
+        expertsOfOneGpu = work.experts.forOneOf(hardware.gpus());
         Profile hbm = share(Tier.HBM);
         Profile dram = share(Tier.DRAM);
         Profile cxl = share(Tier.CXL);
@@ -81,12 +106,13 @@ final class Rehearsal implements AutoCloseable {
                 .cxl(cxl)
                 .nvme(share(Tier.NVME))
                 .mapping(scaled(MAP), scaled(UNMAP))
+                .allocation(scaled(CREATE), scaled(RELEASE))
+                .copyCall(scaled(COPY_CALL))
                 .build();
         TierMem builder =
                 TierMem.builder().backend(machine).dram(dram.capacity()).timeout(Duration.ofDays(365));
         builder = hardware.has(Tier.HBM) ? builder.hbm(hbm.capacity()) : builder;
         memory = (hardware.has(Tier.CXL) ? builder.cxl(cxl.capacity()) : builder).build();
-        side = hardware.has(Tier.HBM) ? memory.devices().getFirst() : memory;
     }
 
     /** Returns the smallest page with which each GPU's share of some bytes has at most so many. */
@@ -98,29 +124,10 @@ final class Rehearsal implements AutoCloseable {
         return size;
     }
 
-    /**
-     * Runs a model beside {@code kvBytes} of KV, which each pass reads too, with so much compute in each pass.
-     *
-     * @param timeline takes samples of the passes that are timed
-     */
-    static Pass run(
-            Model model,
-            Hardware hardware,
-            double kvBytes,
-            double expertsUsed,
-            double computeSeconds,
-            long pageSize,
-            @Nullable Timeline timeline) {
-        try (var rehearsal = new Rehearsal(hardware, model.bytesRead(1) + kvBytes, expertsUsed, pageSize)) {
-            double kvInStep = kvBytes / model.steps().size();
-            rehearsal.layOut(model, kvInStep);
-            double secondsPerByte = computeSeconds / (model.bytesRead(expertsUsed) + kvBytes);
-            return rehearsal.time(
-                    model.steps().stream()
-                            .map(step -> (step.shared() + step.experts() * expertsUsed + kvInStep) * secondsPerByte)
-                            .map(seconds -> Duration.ofNanos(Math.round(seconds * 1e9)))
-                            .toList(),
-                    timeline);
+    /** Runs passes until they repeat. A timeline takes samples of the last. */
+    static Pass run(Work work, Hardware hardware, long pageSize, @Nullable Timeline timeline) {
+        try (var rehearsal = new Rehearsal(work, hardware, pageSize)) {
+            return rehearsal.time(timeline);
         }
     }
 
@@ -141,20 +148,19 @@ final class Rehearsal implements AutoCloseable {
                 .withCapacity(((long) Math.ceil(useful / pageSize) + spare) * pageSize);
     }
 
-    private void layOut(Model model, double kvInStep) {
+    private Plan plan() {
         Region file = memory.map(machine.file(bytes));
-        boolean onDemand = expertsUsed < ALL_EXPERTS;
+        List<List<Range>> steps = new ArrayList<>();
         double at = 0;
-        for (Model.Step step : model.steps()) {
-            double size = step.shared() + kvInStep + (onDemand ? 0 : step.experts());
-            planned.add(List.of(slice(file, at, at + size)));
-            at += size;
+        for (Model.Step step : work.model.steps()) {
+            double start = at;
+            double part = work.planned(step) / RANGES_IN_STEP;
+            steps.add(IntStream.range(0, RANGES_IN_STEP)
+                    .mapToObj(i -> slice(file, start + i * part, start + (i + 1) * part))
+                    .toList());
+            at += work.planned(step);
         }
-        for (Model.Step step : model.steps()) {
-            Range experts = slice(file, at, at + (onDemand ? step.experts() : 0));
-            routed.add(pages(experts, (long) (at / hardware.gpus())));
-            at += onDemand ? step.experts() : 0;
-        }
+        return hardware.has(Tier.HBM) ? memory.devices().getFirst().plan(steps) : memory.plan(steps);
     }
 
     private Range slice(Region file, double from, double to) {
@@ -162,63 +168,58 @@ final class Rehearsal implements AutoCloseable {
         return file.slice(start, Math.min(bytes, (long) (to / hardware.gpus())) - start);
     }
 
-    /** Returns a byte of each page that begins in a range, so that no page belongs to two steps. */
-    private List<Range> pages(Range range, long offset) {
-        List<Range> pages = new ArrayList<>();
-        for (long at = Math.floorMod(-offset, pageSize); at < range.byteSize(); at += pageSize) {
-            pages.add(range.slice(at, 1));
-        }
-        return pages;
-    }
-
-    private Pass time(List<Duration> compute, @Nullable Timeline timeline) {
-        if (hardware.has(Tier.HBM)) {
-            loadExperts(memory);
-        }
-        loadExperts(side);
-        var loop = new LayerLoop(machine, side.plan(planned));
+    private Pass time(@Nullable Timeline timeline) {
+        var loop = new LayerLoop(machine, plan());
         machine.advance(Duration.ofHours(1)); // The plan loads what it keeps.
-        int passes = expertsUsed < ALL_EXPERTS ? RANDOM_PASSES : 1;
-        loop.secondsPerPass(passes, (_, step) -> compute(step, compute.get(step), null));
+        loop.secondsPerPass(1, (_, step) -> compute(step, null));
         sample(timeline);
         Stats before = memory.stats();
-        double seconds = loop.secondsPerPass(passes, (_, step) -> compute(step, compute.get(step), timeline));
+        double seconds = loop.secondsPerPass(1, (_, step) -> compute(step, timeline));
         Stats after = memory.stats();
         Map<Tier, Double> held = new EnumMap<>(Tier.class);
         Map<Tier, Double> read = new EnumMap<>(Tier.class);
         for (Tier tier : Tier.values()) {
-            held.put(tier, (double) after.used(tier) * hardware.gpus());
-            read.put(tier, (double) (after.bytesRead(tier) - before.bytesRead(tier)) * hardware.gpus() / passes);
+            double streamed = (double) (after.bytesRead(tier) - before.bytesRead(tier)) * hardware.gpus();
+            held.put(tier, (double) after.used(tier) * hardware.gpus() + work.experts.held(tier));
+            read.put(tier, streamed + work.experts.read(tier));
         }
-        return new Pass(seconds, held, read);
+        return new Pass(work.experts.onDemand() ? Math.max(seconds, transferFloor(read)) : seconds, held, read);
     }
 
-    /** Fills a side as long use would, with the same share of each layer's experts. */
-    private void loadExperts(Side into) {
-        int most = routed.stream().mapToInt(List::size).max().orElse(0);
-        for (int page = 0; page < most; page++) {
-            for (List<Range> step : routed) {
-                if (page < step.size()) {
-                    into.lease(step.get(page)).close();
-                }
-            }
+    /** The plan streams on while the engine waits for experts, but both cross the same drive and link. */
+    private double transferFloor(Map<Tier, Double> read) {
+        var pass = new Pass(0, Map.of(), read);
+        double floor = (pass.read(Tier.DRAM) + pass.read(Tier.CXL)) / hardware.linkBandwidth();
+        for (Tier tier : hardware.tiers().keySet()) {
+            floor = Math.max(floor, pass.read(tier) / hardware.bandwidth(tier));
         }
+        return floor;
     }
 
-    private void compute(int step, Duration time, @Nullable Timeline timeline) {
-        List<Range> chosen = routed.get(step).stream()
-                .filter(_ -> random.nextDouble() < expertsUsed)
-                .toList();
-        try (Lease _ = chosen.isEmpty() ? null : side.lease(chosen)) {
-            sample(timeline);
-            machine.advance(time);
+    private void compute(int index, @Nullable Timeline timeline) {
+        Model.Step step = work.model.steps().get(index);
+        sample(timeline);
+        if (work.experts.onDemand() && step.experts() > 0) {
+            advance(work.experts.waitSeconds() / expertLayers);
+            expertLayersDone++;
             sample(timeline);
         }
+        double computed = step.shared() + step.experts() * work.expertsUsed + work.kvInStep();
+        advance(work.computeSeconds * computed / bytesComputed);
+        sample(timeline);
+    }
+
+    private void advance(double seconds) {
+        machine.advance(Duration.ofNanos(Math.round(seconds * 1e9)));
     }
 
     private void sample(@Nullable Timeline timeline) {
         if (timeline != null) {
-            timeline.add(machine.elapsed().toNanos(), memory.stats());
+            timeline.add(
+                    machine.elapsed().toNanos(),
+                    memory.stats(),
+                    expertsOfOneGpu,
+                    (double) expertLayersDone / expertLayers);
         }
     }
 

@@ -1,32 +1,37 @@
 package io.tiermem.planner;
 
 import io.tiermem.api.Stats;
+import io.tiermem.api.Tier;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
-import java.util.function.ToLongFunction;
 
 /** A runtime's counters over time. It thins itself, so a run of any length takes the same room. */
 public final class Timeline {
     static final int MOST_SAMPLES = 6000;
 
-    private record Sample(long nanos, Stats stats) {}
+    /** Beside the runtime's counters stand those of experts that were cached outside it, for so many passes so far. */
+    private record Sample(long nanos, Stats stats, CachedExperts experts, double passes) {}
 
     private final List<Sample> samples = new ArrayList<>();
     private long leastGap = 1;
 
     /** Adds a sample that is no earlier than the last. */
     public void add(long nanos, Stats stats) {
+        add(nanos, stats, CachedExperts.NONE, 0);
+    }
+
+    void add(long nanos, Stats stats, CachedExperts experts, double passes) {
         int size = samples.size();
         if (size > 0 && (nanos == samples.getLast().nanos || (size > 1 && gapBefore(size - 1) < leastGap))) {
             samples.removeLast();
         }
-        samples.add(new Sample(nanos, stats));
+        samples.add(new Sample(nanos, stats, experts, passes));
         if (samples.size() > MOST_SAMPLES) {
             leastGap = 2 * (nanos - samples.getFirst().nanos) / MOST_SAMPLES;
             List<Sample> all = List.copyOf(samples);
             samples.clear();
-            all.forEach(sample -> add(sample.nanos, sample.stats));
+            all.forEach(sample -> add(sample.nanos, sample.stats, sample.experts, sample.passes));
         }
     }
 
@@ -41,10 +46,17 @@ public final class Timeline {
                 .toList();
     }
 
-    /** Returns a counter at each sample. */
-    public List<Double> values(ToLongFunction<Stats> counter) {
+    /** Returns the bytes that transfers have taken from a tier, up to each sample. */
+    public List<Double> bytesRead(Tier tier) {
         return samples.stream()
-                .map(sample -> (double) counter.applyAsLong(sample.stats))
+                .map(sample -> sample.stats.bytesRead(tier) + sample.experts.read(tier) * sample.passes)
+                .toList();
+    }
+
+    /** Returns the bytes that a tier holds at each sample. */
+    public List<Double> used(Tier tier) {
+        return samples.stream()
+                .map(sample -> sample.stats.used(tier) + sample.experts.held(tier))
                 .toList();
     }
 
@@ -54,7 +66,7 @@ public final class Timeline {
      */
     public List<Double> stalledSeconds() {
         long[] total = samples.stream()
-                .mapToLong(sample -> sample.stats.stalled().toNanos())
+                .mapToLong(sample -> sample.stats.stalled().toNanos() + Math.round(1e9 * sample.experts.waitSeconds() * sample.passes))
                 .toArray();
         for (int i = total.length - 1; i > 0; i--) {
             total[i - 1] = Math.max(total[i - 1], total[i] - gapBefore(i));

@@ -20,6 +20,11 @@ public final class Units {
                 : new BigDecimal(value, new MathContext(3)).stripTrailingZeros().toPlainString();
     }
 
+    /** Writes a count of parameters as a model's card does. */
+    public static String count(double value) {
+        return value < 1e9 ? number(value / 1e6) + " million" : number(value / 1e9) + " billion";
+    }
+
     public static String size(double bytes) {
         int power = Math.clamp((long) (Math.log10(bytes) / 3), 0, SIZES.size() - 1);
         return number(bytes / Math.pow(1000, power)) + " " + SIZES.get(power);
