@@ -34,7 +34,7 @@ public final class Assumptions {
                         ? "Tokens/s and cost count decoding alone (--output adds the prompts)."
                         : "Answers have " + number(workload.output()) + "; tokens/s and cost include the prompts."));
         lines.add(kv(model.kv()));
-        lines.add("A GPU takes 64 microseconds to map and unmap each 2 MiB that it streams, eight at a time. Large"
+        lines.add("A GPU streams through a window that is mapped once, and its driver's calls run in series. Large"
                 + " models are emulated with larger pages, at the same cost for each byte (--page-size).");
         return lines;
     }

@@ -160,7 +160,7 @@ final class Rehearsal implements AutoCloseable {
                     .toList());
             at += work.planned(step);
         }
-        return hardware.has(Tier.HBM) ? memory.devices().getFirst().plan(steps) : memory.plan(steps);
+        return hardware.has(Tier.HBM) ? memory.devices().getFirst().stream(steps) : memory.plan(steps);
     }
 
     private Range slice(Region file, double from, double to) {
@@ -170,6 +170,7 @@ final class Rehearsal implements AutoCloseable {
 
     private Pass time(@Nullable Timeline timeline) {
         var loop = new LayerLoop(machine, plan());
+        loop.plan().acquire(0).close(); // A stream chooses what stays when it is first used.
         machine.advance(Duration.ofHours(1)); // The plan loads what it keeps.
         loop.secondsPerPass(1, (_, step) -> compute(step, null));
         sample(timeline);
