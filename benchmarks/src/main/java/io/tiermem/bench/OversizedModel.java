@@ -16,6 +16,7 @@ import java.time.Duration;
 import java.util.Arrays;
 import java.util.List;
 import java.util.SplittableRandom;
+import java.util.function.BiFunction;
 import java.util.stream.IntStream;
 
 /** Weights that live in CXL memory and loop through a smaller emulated GPU. Their bytes are only counted. */
@@ -35,8 +36,9 @@ final class OversizedModel implements AutoCloseable {
     private final Plan plan;
     private final SplittableRandom random = new SplittableRandom(1);
 
-    OversizedModel(EmulatedMachine.Builder hardware) {
-        machine = hardware.countOnly().build();
+    /** The loop is {@link Device#stream} or {@link Device#plan}. */
+    OversizedModel(BiFunction<Device, List<List<Range>>, Plan> loop) {
+        machine = EmulatedMachine.builder().countOnly().build();
         memory = TierMem.builder()
                 .backend(machine)
                 .hbm(HBM)
@@ -45,7 +47,7 @@ final class OversizedModel implements AutoCloseable {
                 .build();
         gpu = memory.devices().getFirst();
         Region weights = onHost(WEIGHTS);
-        plan = gpu.plan(IntStream.range(0, LAYERS)
+        plan = loop.apply(gpu, IntStream.range(0, LAYERS)
                 .mapToObj(layer -> List.of(weights.slice(layer * LAYER, LAYER)))
                 .toList());
     }

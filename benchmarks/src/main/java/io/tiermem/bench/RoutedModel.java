@@ -36,7 +36,7 @@ final class RoutedModel {
 
     private static final long LAYER_BYTES = 352_000_000;
     private static final long EMBEDDING_AND_HEAD_BYTES = 107_000_000;
-    private static final int EXPERTS = 128;
+    static final int EXPERTS = 128;
     private static final int VOCABULARY = 32_000;
     private static final int MOST_ANSWER_TOKENS = 128;
     private static final int USED_IF_SEEDED = 6;
@@ -83,13 +83,14 @@ final class RoutedModel {
                     + EXPERTS / 4 + " experts in a choice");
         }
         var random = new SplittableRandom(1);
-        IntStream.range(0, layers).forEach(_ -> script.add(seeded(random, scripted)));
+        IntStream.range(0, layers).forEach(_ -> script.add(seeded(random, scripted, used)));
         if (trace != null) {
             follow(trace, answer);
         }
     }
 
-    private List<Set<Integer>> seeded(SplittableRandom random, int scripted) {
+    /** Returns the experts that each token chooses in one layer. */
+    static List<Set<Integer>> seeded(SplittableRandom random, int scripted, int used) {
         List<Integer> byPopularity =
                 new ArrayList<>(IntStream.range(0, EXPERTS).boxed().toList());
         Collections.shuffle(byPopularity, random);
