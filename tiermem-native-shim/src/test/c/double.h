@@ -41,7 +41,7 @@ const char *double_violation(void);
     X(events, 0) X(modules, 0) X(stalled, 0) X(files, 0) X(pinned_bytes, 0)                        \
     /* Totals, and the most memory that one GPU has held. */                                       \
     X(handles_made, 0) X(pins_made, 0) X(peer_copies, 0) X(pageable_copies, 0) X(launches, 0)      \
-    X(copies, 0) X(direct_bytes, 0) X(peak_bytes, 0)
+    X(copies, 0) X(uploaded_bytes, 0) X(direct_bytes, 0) X(peak_bytes, 0)
 
 extern struct state {
 #define DECLARE(name, initial) long name;

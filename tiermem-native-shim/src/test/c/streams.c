@@ -124,6 +124,7 @@ static CUresult copy(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream str
     REQUIRE((!to_device || accessible(to, size)) && (!from_device || accessible(from, size)));
     REQUIRE((to_device || !straddles_pin(to, size)) && (from_device || !straddles_pin(from, size)));
     state.copies++;
+    if (to_device && !from_device) state.uploaded_bytes += size;
     if (from_device && state.lost >> owner_of(from) & 1) return CUDA_ERROR_UNKNOWN;
     TRY(enqueue(stream, (struct work){.kind = COPY, .to = to, .from = from, .size = size}));
     if (to_device && from_device) {

@@ -88,8 +88,11 @@ class CudaAdapterTest extends OnCudaDouble {
         try (Platform platform = cuda.open(0, 1);
                 DeviceSpace first = space(platform, 0);
                 DeviceSpace second = space(platform, 1)) {
-            first.upload(0, platform.dram(), 0, true);
-            first.upload(0, platform.dram(), 0, true); // The second copy pins it.
+            long rings = cuda.get("pins");
+            for (int copy = 0; copy < 3; copy++) {
+                first.upload(0, platform.dram(), 0, true);
+            }
+            assertThat(cuda.get("pins")).isEqualTo(rings + 1);
             cuda.set("lost", 1);
             platform.dram().release(0);
             platform.dram().frame(0).fill((byte) 5);

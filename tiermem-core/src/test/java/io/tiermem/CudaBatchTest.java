@@ -121,6 +121,20 @@ class CudaBatchTest extends OnCudaDouble {
     }
 
     @Test
+    void framesThatGetMemoryOneByOneAreStillPinnedBySlab() {
+        try (Platform platform = cuda.open(0);
+                DeviceSpace space = reserve(platform, 1)) {
+            long rings = cuda.get("pins_made");
+            space.install(0, 0);
+            for (int frame = 0; frame < SLAB; frame++) {
+                space.download(0, platform.dram(), frame, true);
+                space.upload(0, platform.dram(), frame, true);
+            }
+            assertThat(cuda.get("pins_made") - rings).isOne();
+        }
+    }
+
+    @Test
     void aReleaseWaitsForTheCopiesInItsSlabAndAFrameThatIsUsedMeanwhileKeepsItsBytes() {
         try (Platform platform = cuda.open(0);
                 DeviceSpace space = reserve(platform, SLAB)) {
@@ -173,7 +187,8 @@ class CudaBatchTest extends OnCudaDouble {
                 space.upload(up, true);
                 space.download(down, false);
                 for (int frame = 0; frame < 5; frame++) {
-                    assertThat(dram.frame(9 - frame).mismatch(dram.frame(frame))).isEqualTo(-1);
+                    assertThat(dram.frame(9 - frame).mismatch(dram.frame(frame)))
+                            .isEqualTo(-1);
                 }
             }
             assertThat(cuda.get("pageable_copies")).isZero();

@@ -103,7 +103,8 @@ final class CudaDouble implements AutoCloseable {
         assertThat(violation.reinterpret(256).getString(0)).isEmpty();
         await("contexts", 0);
         if (get("lost") == 0) {
-            for (String held : List.of("reservations", "handles", "mappings", "pins", "streams", "events", "modules", "files")) {
+            for (String held :
+                    List.of("reservations", "handles", "mappings", "pins", "streams", "events", "modules", "files")) {
                 assertThat(get(held)).as(held).isZero();
             }
         }

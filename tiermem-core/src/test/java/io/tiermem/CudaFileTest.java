@@ -140,7 +140,8 @@ class CudaFileTest extends OnCudaDouble {
             drive.write(3, page);
             assertThat(space.read(2, drive, 3, true)).isEqualTo(Checksums.of(page));
             assertThat(cuda.get("direct_bytes")).isEqualTo(PAGE_SIZE);
-            assertThat(countWrong(space.address() + 2 * PAGE_SIZE, PAGE_SIZE, 9)).isZero();
+            assertThat(countWrong(space.address() + 2 * PAGE_SIZE, PAGE_SIZE, 9))
+                    .isZero();
             cuda.set("corrupt_reads", 1);
             assertThat(space.read(2, drive, 3, true)).isNotEqualTo(Checksums.of(page));
             assertFails(() -> space.read(2, drive, 4, true), Reason.IO, "came up short");

@@ -1,15 +1,16 @@
 package io.tiermem;
 
 import static io.tiermem.api.TieredMemory.PAGE_SIZE;
-import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import io.tiermem.api.spi.DeviceSpace;
 import io.tiermem.api.spi.Platform;
 import io.tiermem.shim.cuda.GpuProbe;
 import java.io.IOException;
+import java.io.OutputStream;
 import java.lang.foreign.MemorySegment;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Arrays;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.io.TempDir;
@@ -40,16 +41,22 @@ abstract class OnCudaDouble {
 
     /** Fills whole words with the pattern that {@link GpuProbe} checks. */
     static void fill(MemorySegment bytes, long seed) {
-        for (long word = 0; word < bytes.byteSize() / Long.BYTES; word++) {
-            bytes.setAtIndex(JAVA_LONG.withByteAlignment(1), word, GpuProbe.word(seed, word));
-        }
+        long[] words = new long[(int) (bytes.byteSize() / Long.BYTES)];
+        Arrays.setAll(words, word -> GpuProbe.word(seed, word));
+        bytes.copyFrom(MemorySegment.ofArray(words));
     }
 
     /** Writes a file in which the pattern of seed 0 starts at the first byte. */
     Path patternFile(long byteSize) throws IOException {
-        byte[] bytes = new byte[Math.toIntExact(byteSize)];
-        fill(MemorySegment.ofArray(bytes), 0);
-        return Files.write(folder.resolve("weights"), bytes);
+        Path path = folder.resolve("weights");
+        byte[] page = new byte[(int) PAGE_SIZE];
+        try (OutputStream out = Files.newOutputStream(path)) {
+            for (long at = 0; at < byteSize; at += PAGE_SIZE) {
+                fill(MemorySegment.ofArray(page), at / Long.BYTES);
+                out.write(page, 0, (int) Math.min(PAGE_SIZE, byteSize - at));
+            }
+        }
+        return path;
     }
 
     /** Has a kernel on GPU 0 count the words that differ from a pattern. */

@@ -11,7 +11,11 @@ final class DirectFiles {
     static DirectFile of(int fd, String name) {
         return new DirectFile(
                 name,
-                () -> Libc.call(Function.OPEN, "/proc/self/fd/" + fd, Libc.O_CLOEXEC | Abi.host().oDirect(), 0),
+                () -> Libc.call(
+                        Function.OPEN,
+                        "/proc/self/fd/" + fd,
+                        Libc.O_CLOEXEC | Abi.host().oDirect(),
+                        0),
                 own -> Libc.call(Function.CLOSE, own));
     }
 }

@@ -6,11 +6,9 @@ import io.tiermem.shim.cuda.PinnedSlabs.Pin;
 import io.tiermem.shim.cuda.Staging.Unpinned;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
-import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 
 /**
  * Pieces of the host's frames, divided into those that a GPU copies in place and those that are staged. It holds their
@@ -18,7 +16,7 @@ import java.util.Optional;
  */
 final class Batch implements AutoCloseable {
     private final Gpu gpu;
-    private final Map<Integer, Optional<Pin>> pinOfFrame = new HashMap<>();
+    private final List<Pin> held = new ArrayList<>();
     /** The driver refuses a copy that spans two registrations, so copies merge only within one. */
     private final Map<Pin, List<Copy>> inPlace = new LinkedHashMap<>();
 
@@ -48,13 +46,13 @@ final class Batch implements AutoCloseable {
         if (bytes.byteSize() == 0) {
             return;
         }
-        Optional<Pin> pin = piece.store().tier() == Tier.DRAM
-                ? pinOfFrame.computeIfAbsent(
-                        piece.frame(), frame -> Optional.ofNullable(gpu.group.pinned.hold(gpu.context, frame)))
-                : Optional.empty();
-        if (pin.isPresent()) {
+        Pin pin = piece.store().tier() == Tier.DRAM
+                ? gpu.group.pinned.hold(gpu.context, piece.frame(), piece.byteSize())
+                : null;
+        if (pin != null) {
+            held.add(pin);
             new Copy(device, bytes.address(), bytes.byteSize())
-                    .addTo(inPlace.computeIfAbsent(pin.get(), _ -> new ArrayList<>()));
+                    .addTo(inPlace.computeIfAbsent(pin, _ -> new ArrayList<>()));
         } else {
             staged.add(new Unpinned(device, bytes));
         }
@@ -62,6 +60,6 @@ final class Batch implements AutoCloseable {
 
     @Override
     public void close() {
-        pinOfFrame.values().forEach(pin -> pin.ifPresent(Pin::letGo));
+        held.forEach(Pin::letGo);
     }
 }

@@ -17,8 +17,8 @@ import org.slf4j.LoggerFactory;
  * The DRAM that GPUs copy to and from in place. It is registered with the driver in slabs of adjacent frames.
  *
  * <p>Registering gives memory to every page that lacks it, so only frames that have memory are registered. A full slab
- * is registered whole at its first copy. A slab that is still filling waits until one of its frames is copied a second
- * time, and then registers the frames around that one. Until then its copies are staged.
+ * is registered whole at its first copy. The copies of any other slab are staged, as it may still be filling. Once it
+ * has staged more bytes than it holds without growing, its adjacent frames are registered together.
  *
  * <p>A registration holds physical pages: if a frame lost them, a copy would succeed into pages that nobody sees. So a
  * frame that is released keeps its memory until the copies in its registration have ended and that is removed.
@@ -46,8 +46,6 @@ public final class PinnedSlabs {
         final int number;
         /** Zero while it has no memory, or is giving it back. */
         long address;
-
-        boolean staged;
 
         @Nullable
         Pin pin;
@@ -84,7 +82,8 @@ public final class PinnedSlabs {
         }
 
         private boolean register() {
-            int result = owner.evenIfLost(() -> owner.call(Call.REGISTER, address, frames.size() * PAGE_SIZE, PORTABLE));
+            int result =
+                    owner.evenIfLost(() -> owner.call(Call.REGISTER, address, frames.size() * PAGE_SIZE, PORTABLE));
             if (result != 0 && !owner.lost() && !refused.getAndSet(true)) {
                 LoggerFactory.getLogger("io.tiermem")
                         .warn(
@@ -135,7 +134,6 @@ public final class PinnedSlabs {
         private void freeFrames() {
             for (Frame frame : frames) {
                 frame.pin = stuck ? this : null;
-                frame.staged = false;
                 if (frame.release != null) {
                     frame.release.accept(frame.number);
                     frame.release = null;
@@ -146,6 +144,8 @@ public final class PinnedSlabs {
 
     private static final class Slab {
         final Frame[] frames = new Frame[SLAB_FRAMES];
+        /** What was staged since it last grew or shrank. */
+        long stagedBytes;
 
         Slab(int index) {
             Arrays.setAll(frames, at -> new Frame(index * SLAB_FRAMES + at));
@@ -155,8 +155,15 @@ public final class PinnedSlabs {
             return frames[number % SLAB_FRAMES];
         }
 
-        boolean full() {
-            return Arrays.stream(frames).allMatch(frame -> frame.address != 0);
+        long framesWithMemory() {
+            return Arrays.stream(frames).filter(frame -> frame.address != 0).count();
+        }
+
+        boolean worthPinning() {
+            long held = framesWithMemory();
+            // One page of a new slab may well be copied there and back before the next has memory.
+            return (held == SLAB_FRAMES || stagedBytes > Math.max(2, held) * PAGE_SIZE)
+                    && pins().stream().noneMatch(pin -> pin.retiring && !pin.stuck);
         }
 
         List<Frame> pinnableAround(int number) {
@@ -202,7 +209,8 @@ public final class PinnedSlabs {
         synchronized (slab) {
             if (slab.frame(frame).address == 0) {
                 slab.frame(frame).address = address;
-                if (slab.full()) {
+                slab.stagedBytes = 0;
+                if (slab.framesWithMemory() == SLAB_FRAMES) {
                     slab.pins().forEach(Pin::retire); // One registration takes their place.
                 }
             }
@@ -215,7 +223,7 @@ public final class PinnedSlabs {
         synchronized (slab) {
             Frame frame = slab.frame(number);
             frame.address = 0;
-            frame.staged = false;
+            slab.stagedBytes = 0;
             if (frame.pin == null || frame.pin.stuck) {
                 action.accept(number);
             } else {
@@ -225,9 +233,9 @@ public final class PinnedSlabs {
         }
     }
 
-    /** Returns the pin that lets a GPU copy a frame in place until {@link Pin#letGo}, or null if it must be staged. */
+    /** Returns the pin that lets a GPU copy some of a frame in place until {@link Pin#letGo}, or null if it must be staged. */
     @Nullable
-    Pin hold(Context context, int number) {
+    Pin hold(Context context, int number, long byteSize) {
         Slab slab = slabOf(number);
         Pin made;
         synchronized (slab) {
@@ -239,10 +247,9 @@ public final class PinnedSlabs {
                 }
                 pin.copies++;
                 return pin;
-            } else if (refused.get() || !frame.pinnable()) {
-                return null;
-            } else if (!frame.staged && !(slab.full() && slab.pins().isEmpty())) {
-                frame.staged = true;
+            }
+            slab.stagedBytes += byteSize;
+            if (refused.get() || !frame.pinnable() || !slab.worthPinning()) {
                 return null;
             }
             made = new Pin(slab, context, slab.pinnableAround(number));
