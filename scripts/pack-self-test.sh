@@ -31,7 +31,7 @@ require_build tiermem-cli
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 mkdir -p "$work/$NAME/lib"
-cp "$(jar_folder tiermem-cli)"/{tiermem-,picocli-,jackson-core-,jackson-databind-,jackson-annotations-,slf4j-}*.jar \
+cp "$(jar_folder tiermem-cli)"/{tiermem-,picocli-,jackson-{core,databind,annotations,dataformat-csv}-,slf4j-}*.jar \
   "$work/$NAME/lib"
 "$JAVA_HOME/bin/jlink" --add-modules java.base --strip-java-debug-attributes --no-header-files --no-man-pages \
   --output "$work/$NAME/java" || die "jlink failed; use a JDK that has its jmods, such as Temurin's"

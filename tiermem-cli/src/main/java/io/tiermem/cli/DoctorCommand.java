@@ -9,6 +9,8 @@ import io.tiermem.cli.env.Environment;
 import io.tiermem.cli.selftest.SelfTest;
 import io.tiermem.shim.HostCheck;
 import io.tiermem.shim.HostCheck.Finding;
+import io.tiermem.trace.Routing;
+import io.tiermem.trace.RoutingFile;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -34,8 +36,15 @@ final class DoctorCommand implements Runnable {
 
     @Option(
             names = "--self-test",
-            description = "Check data and coherence on every tier present, and measure transfers to each GPU.")
+            description = "Check data and coherence on every tier present, and measure a GPU's driver and link.")
     boolean selfTest;
+
+    @Option(
+            names = "--routing",
+            paramLabel = "FILE",
+            description = "A routing trace (CSV) whose experts the self-test caches on a GPU. Default: a made-up one.")
+    @Nullable
+    String routing;
 
     @Mixin
     CxlPlace cxl = new CxlPlace();
@@ -52,10 +61,12 @@ final class DoctorCommand implements Runnable {
     public void run() {
         Path folder = folder().toAbsolutePath().normalize();
         if (selfTest) {
-            var report = SelfTest.run(
-                    folder, cxl.node, cxl.device, name -> terminal.err().println("Checking " + name));
+            Routing trace = routing == null ? null : RoutingFile.read(environment.expand(routing));
+            var report = SelfTest.run(folder, cxl.node, cxl.device, trace, terminal.err()::println);
             new SelfTestPrinter(terminal, report).print(json.on);
             return;
+        } else if (routing != null) {
+            throw new TierMemException(Reason.BAD_INPUT, "--routing is for the self-test; add --self-test");
         }
         terminal.err().println("Measuring memory, and the drive of " + folder);
         List<Finding> findings = new ArrayList<>(HostCheck.run(folder, cxl.node == null ? -1 : cxl.node, cxl.device));

@@ -3,9 +3,11 @@ package io.tiermem.cli;
 import com.fasterxml.jackson.databind.node.ArrayNode;
 import com.fasterxml.jackson.databind.node.JsonNodeFactory;
 import com.fasterxml.jackson.databind.node.ObjectNode;
+import io.tiermem.api.Sizes;
 import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
 import io.tiermem.cli.selftest.SelfTest.Check;
+import io.tiermem.cli.selftest.SelfTest.Measured;
 import io.tiermem.cli.selftest.SelfTest.Report;
 import io.tiermem.cli.selftest.SelfTest.Status;
 import io.tiermem.cli.selftest.Transfer;
@@ -51,6 +53,13 @@ record SelfTestPrinter(Terminal terminal, Report report) {
                     .put("memcpy_bytes_per_second", Math.round(transfer.plain()))
                     .put("share_of_memcpy", transfer.share());
         }
+        Measured measured = report.measured();
+        if (measured != null) {
+            ObjectNode figures = result.put("measured_gpu", measured.gpu())
+                    .put("cuda_version", measured.cudaVersion())
+                    .putObject(report.testDouble() ? "test_double_figures" : "figures");
+            measured.figures().forEach(figures::put);
+        }
         return result;
     }
 
@@ -58,8 +67,9 @@ record SelfTestPrinter(Terminal terminal, Report report) {
         var checks = new Table().row("Check", "Result", "Detail");
         report.checks().forEach(check -> checks.row(check.name(), status(check), check.detail()));
         checks.print(terminal.out());
-        if (report.testDouble()) {
-            terminal.out().printf("%nThese GPUs are a test double of the CUDA driver, so no speed is shown.%n");
+        Measured measured = report.measured();
+        if (measured != null) {
+            printFigures(measured);
         }
         if (!report.transfers().isEmpty()) {
             var speeds = new Table().row("Transfer", "Lease", "cuMemcpy", "Share");
@@ -68,14 +78,39 @@ record SelfTestPrinter(Terminal terminal, Report report) {
                         (transfer.toDevice() ? "to GPU " : "from GPU ") + transfer.gpu(),
                         format("%.2f GB/s", transfer.leased() / 1e9),
                         format("%.2f GB/s", transfer.plain() / 1e9),
-                        format("%.2f", transfer.share())
-                                + (transfer.share() < Transfer.TARGET
-                                        ? ", below the target of " + Transfer.TARGET
-                                        : ""));
+                        share(transfer.share()));
             }
             terminal.out().println();
             speeds.print(terminal.out());
         }
+    }
+
+    private void printFigures(Measured measured) {
+        terminal.out()
+                .printf(
+                        report.testDouble()
+                                ? "%nThese figures time a test double of the CUDA driver, and say nothing of any GPU.%n"
+                                : "%n");
+        var table = new Table().row("Figure", measured.gpu() + ", CUDA " + measured.cudaVersion());
+        measured.figures().forEach((key, value) -> table.row(key, withUnit(key, value)));
+        table.print(terminal.out());
+    }
+
+    /** The end of a key tells its unit. */
+    private String withUnit(String key, double value) {
+        if (key.endsWith("_bytes_per_second")) {
+            return format("%.2f GB/s", value / 1e9);
+        } else if (key.endsWith("_seconds")) {
+            return value < 1e-3 ? format("%.1f µs", value * 1e6) : format("%.2f ms", value * 1e3);
+        } else if (key.endsWith("_bytes")) {
+            return Sizes.format(Math.round(value));
+        }
+        boolean hasTarget = key.equals("model_stream_share_of_memcpy") && !report.testDouble();
+        return hasTarget ? share(value) : format("%.2f", value);
+    }
+
+    private static String share(double share) {
+        return format("%.2f", share) + (share < Transfer.TARGET ? ", below the target of " + Transfer.TARGET : "");
     }
 
     private static String status(Check check) {

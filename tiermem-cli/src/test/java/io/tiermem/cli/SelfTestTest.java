@@ -1,22 +1,17 @@
 package io.tiermem.cli;
 
-import static java.lang.foreign.ValueLayout.ADDRESS;
-import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import io.tiermem.cli.env.Environment;
+import io.tiermem.cli.selftest.LoadedDouble;
+import io.tiermem.cli.selftest.SelfTest.Measured;
 import io.tiermem.cli.selftest.SelfTest.Report;
 import io.tiermem.cli.selftest.Transfer;
 import java.io.IOException;
 import java.io.PrintWriter;
 import java.io.StringWriter;
-import java.lang.foreign.Arena;
-import java.lang.foreign.FunctionDescriptor;
-import java.lang.foreign.Linker;
-import java.lang.foreign.SymbolLookup;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.HashMap;
@@ -29,7 +24,6 @@ import org.junit.jupiter.api.condition.OS;
 import org.junit.jupiter.api.io.TempDir;
 
 @EnabledOnOs(OS.LINUX)
-@SuppressWarnings("restricted")
 class SelfTestTest {
     private static final String LIBRARY = "tiermem.cuda.library";
 
@@ -42,21 +36,7 @@ class SelfTestTest {
 
     @AfterEach
     void forget() {
-        System.clearProperty(LIBRARY);
-    }
-
-    private void useDouble(Map<String, Long> switches) throws Throwable {
-        String built = System.getenv("TIERMEM_TEST_CUDA_DOUBLE");
-        assumeTrue(built != null, "the double of libcuda is not built; see docs/cuda.md");
-        Path copy = Files.copy(Path.of(built), folder.resolve("libcuda-double.so"));
-        System.setProperty(LIBRARY, copy.toString());
-        var set = Linker.nativeLinker()
-                .downcallHandle(
-                        SymbolLookup.libraryLookup(copy, Arena.global()).findOrThrow("double_set"),
-                        FunctionDescriptor.ofVoid(ADDRESS, JAVA_LONG));
-        for (var entry : switches.entrySet()) {
-            set.invoke(Arena.ofAuto().allocateFrom(entry.getKey()), entry.getValue());
-        }
+        LoadedDouble.forget();
     }
 
     private JsonNode selfTest(int exit) throws IOException {
@@ -84,19 +64,45 @@ class SelfTestTest {
     }
 
     @Test
-    void passesOnTheDoubleAndShowsNoSpeed() throws Throwable {
-        useDouble(Map.of("devices", 2L));
+    void measuresTheDoubleAndLabelsItsFigures() throws Throwable {
+        var _ = LoadedDouble.use(folder, Map.of("devices", 2L));
         JsonNode report = selfTest(0);
         assertThat(statuses(report))
                 .containsAllEntriesOf(
                         Map.of("GPU 0 files", "passed", "GPU 1 transfers", "passed", "all GPUs", "passed"));
         assertThat(report.get("test_double").asBoolean()).isTrue();
         assertThat(report.get("transfers")).isEmpty();
+        assertThat(report.has("figures")).isFalse();
+        JsonNode figures = report.get("test_double_figures");
+        assertThat(figures.fieldNames())
+                .toIterable()
+                .contains(
+                        "grant_32mib_seconds",
+                        "unregister_2mib_seconds",
+                        "copy_call_seconds",
+                        "to_host_latency_seconds",
+                        "batched_piece_seconds",
+                        "mapping_overlap",
+                        "peer_bytes_per_second",
+                        "drive_read_latency_seconds",
+                        "ring_read_bytes_per_second",
+                        "model_stream_share_of_memcpy",
+                        "model_plan_share_of_memcpy",
+                        "model_managed_share_of_memcpy",
+                        "experts_cache_share_of_memcpy",
+                        "experts_managed_share_of_memcpy");
+        assertThat(figures.get("model_bytes").asDouble())
+                .isEqualTo(1.75 * figures.get("model_budget_bytes").asDouble());
+        // Only a file system with direct I/O can take cuFile's path.
+        assertThat(figures.has("direct_read_bytes_per_second"))
+                .isEqualTo("passed".equals(statuses(report).get("GPU 0 direct reads")));
+        assertThat(folder).isDirectoryNotContaining("glob:**/.tiermem*");
     }
 
     @Test
     void catchesOneFlippedBitInACopy() throws Throwable {
-        useDouble(Map.of("devices", 1L, "corrupt", 1L));
+        // Without the library's file, the measurements' own processes fail at once, and the checks must still run.
+        Files.delete(LoadedDouble.use(folder, Map.of("devices", 1L, "corrupt", 1L)).library());
         assertThat(statuses(selfTest(1)))
                 .containsAllEntriesOf(Map.of(
                         "DRAM",
@@ -108,14 +114,26 @@ class SelfTestTest {
                         "GPU 0 transfers",
                         "failed"));
         assertThat(out.toString()).contains("GPU 0 read 1 wrong words");
-        assertThat(err.toString()).contains("tiermem: the self-test failed for GPU 0 files");
+        assertThat(err.toString()).containsPattern("tiermem: the self-test failed for .*GPU 0 files");
+    }
+
+    @Test
+    void refusesABadTraceBeforeAnyCheck() throws IOException {
+        String trace = Files.writeString(folder.resolve("trace.csv"), "a,b\n").toString();
+        var cli = new Cli(terminal, new Environment(Map.of()));
+        assertThat(cli.run("doctor", "--self-test", "--routing", trace)).isNotZero();
+        assertThat(cli.run("doctor", "--routing", trace)).isNotZero();
+        assertThat(err.toString()).contains("has no header", "add --self-test").doesNotContain("Checking");
     }
 
     @Test
     void marksASpeedBelowTheTarget() {
         var transfers = List.of(new Transfer(0, true, 19e9, 20e9), new Transfer(0, false, 10e9, 20e9));
-        new SelfTestPrinter(terminal, new Report(List.of(), transfers, false)).print(false);
+        var measured = new Measured("A GPU", "13.0", Map.of("model_stream_share_of_memcpy", 0.8, "x_seconds", 2e-5));
+        new SelfTestPrinter(terminal, new Report(List.of(), transfers, false, measured)).print(false);
         assertThat(out.toString())
+                .containsPattern("model_stream_share_of_memcpy +0.80, below the target of 0.9\n")
+                .containsPattern("x_seconds +20.0 µs\n")
                 .containsPattern("to GPU 0 +19.00 GB/s +20.00 GB/s +0.95\n")
                 .containsPattern("from GPU 0 .* 0.50, below the target of 0.9\n");
     }

@@ -11,10 +11,11 @@ import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
 import io.tiermem.api.TieredMemory;
 import io.tiermem.shim.cuda.GpuProbe;
-import java.io.UncheckedIOException;
+import io.tiermem.trace.Routing;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import java.util.concurrent.CompletionException;
 import java.util.function.BiFunction;
@@ -26,7 +27,6 @@ import org.jspecify.annotations.Nullable;
 public final class SelfTest {
     private static final long WHOLE = Workloads.PAGES * PAGE_SIZE;
     private static final long SMALL = WHOLE / 4;
-    private static final long MEASURED = 512L << 20;
 
     /** How a check ended. It is skipped if the host lacks its tier. */
     public enum Status {
@@ -43,14 +43,20 @@ public final class SelfTest {
      *
      * @param transfers none for a test double
      * @param testDouble whether a test double stood in for the CUDA driver
+     * @param measured the figures of the first GPU, if there is one
      */
-    public record Report(List<Check> checks, List<Transfer> transfers, boolean testDouble) {}
+    public record Report(
+            List<Check> checks, List<Transfer> transfers, boolean testDouble, @Nullable Measured measured) {}
+
+    /** The figures that were measured on a GPU, by key, and the newest CUDA that its driver supports. */
+    public record Measured(String gpu, String cudaVersion, Map<String, Double> figures) {}
 
     private final List<Check> checks = new ArrayList<>();
     private final List<Transfer> transfers = new ArrayList<>();
     private final Path folder;
     private final Consumer<String> progress;
     private boolean testDouble;
+    private @Nullable Measured measured;
 
     private SelfTest(Path folder, Consumer<String> progress) {
         this.folder = folder;
@@ -58,18 +64,24 @@ public final class SelfTest {
     }
 
     /**
-     * Runs every check, telling {@code progress} its name first.
+     * Runs every check. It tells {@code progress} of each before it starts, and of each figure when it is known.
      *
      * @param folder takes the files of the NVMe tier
      * @param node the CXL node, or null to discover it
      * @param device a devdax device to overwrite in its place
+     * @param routing the experts to cache, or null for a made-up trace
      */
-    public static Report run(Path folder, @Nullable Integer node, @Nullable Path device, Consumer<String> progress) {
+    public static Report run(
+            Path folder,
+            @Nullable Integer node,
+            @Nullable Path device,
+            @Nullable Routing routing,
+            Consumer<String> progress) {
         var test = new SelfTest(folder, progress);
         test.host();
         test.cxl(node, device);
-        test.gpus();
-        return new Report(List.copyOf(test.checks), List.copyOf(test.transfers), test.testDouble);
+        test.gpus(routing);
+        return new Report(List.copyOf(test.checks), List.copyOf(test.transfers), test.testDouble, test.measured);
     }
 
     private void host() {
@@ -92,13 +104,13 @@ public final class SelfTest {
         }
     }
 
-    private void gpus() {
+    private void gpus(@Nullable Routing routing) {
         List<String> names = new ArrayList<>();
         if (!present("HBM", () -> names.addAll(GpuProbe.describeAll()))) {
             return;
         }
         testDouble = names.stream().anyMatch(GpuProbe::isDouble);
-        long measured = testDouble ? SMALL : MEASURED;
+        long leased = Math.max(SMALL, measureFirst(names.getFirst(), routing) / 2);
         for (int gpu = 0; gpu < names.size(); gpu++) {
             String name = "GPU " + gpu;
             String model = names.get(gpu);
@@ -110,12 +122,32 @@ public final class SelfTest {
             check(name + " coherence", builder, through(Tier.HBM));
             check(
                     name + " transfers",
-                    TierMem.builder().dram(2 * measured).hbm(2 * measured).gpus(gpu),
-                    (memory, users) -> measure(memory, users, measured));
+                    TierMem.builder().dram(2 * leased).hbm(2 * leased).gpus(gpu),
+                    (memory, users) -> measure(memory, users, leased));
         }
         if (names.size() > 1) {
             check("all GPUs", small().hbm(SMALL).scratch(folder), through(Tier.HBM));
         }
+    }
+
+    /**
+     * Measures the first GPU before the runtime has touched it in this process. Returns the bytes that each side can spare,
+     * which is none if it cannot be opened.
+     */
+    private long measureFirst(String name, @Nullable Routing routing) {
+        Scale scale;
+        String version;
+        try (GpuProbe probe = GpuProbe.open(Job.GPU, Long.BYTES)) {
+            scale = testDouble ? Scale.SMALLEST : Scale.ofThisHost(probe.freeMemory());
+            version = probe.cudaVersion();
+        } catch (TierMemException e) {
+            checks.add(new Check("GPU " + Job.GPU + " measurements", Status.FAILED, why(e)));
+            return 0;
+        }
+        var measurements = new Measurements(scale, JobProcess::run, progress);
+        checks.addAll(measurements.run(folder, routing));
+        measured = new Measured(name, version, measurements.figures());
+        return scale.room();
     }
 
     private static TierMem small() {
@@ -157,7 +189,7 @@ public final class SelfTest {
 
     /** Gives a workload a runtime, and a user for the host and then for each of its GPUs. */
     private void check(String name, TierMem builder, BiFunction<TieredMemory, List<User>, String> workload) {
-        progress.accept(name);
+        progress.accept("Checking " + name);
         List<User> users = new ArrayList<>();
         try (TieredMemory memory = builder.build()) {
             users.add(new User("the host", memory, null));
@@ -165,14 +197,14 @@ public final class SelfTest {
                 users.add(new User("GPU " + device.ordinal(), device, GpuProbe.open(device.ordinal(), Long.BYTES)));
             }
             checks.add(new Check(name, Status.PASSED, workload.apply(memory, users)));
-        } catch (TierMemException | Mismatch | UncheckedIOException | CompletionException e) {
+        } catch (RuntimeException e) {
             checks.add(new Check(name, Status.FAILED, why(e)));
         } finally {
             users.stream().map(User::probe).filter(Objects::nonNull).forEach(GpuProbe::close);
         }
     }
 
-    private static String why(Throwable failure) {
+    static String why(Throwable failure) {
         Throwable cause = failure instanceof CompletionException ? failure.getCause() : failure;
         return cause instanceof TierMemException || cause instanceof Mismatch
                 ? String.valueOf(cause.getMessage())

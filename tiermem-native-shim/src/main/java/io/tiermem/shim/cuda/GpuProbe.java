@@ -16,16 +16,22 @@ import java.util.Objects;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 
-/** Uses a GPU as an engine would, apart from the runtime: it runs a kernel on device addresses, and copies plainly. */
+/**
+ * Uses a GPU as an engine would, apart from the runtime: it runs a kernel on device addresses, and copies plainly.
+ * Closing it frees all that was taken through it. What the driver does not support throws {@link
+ * UnsupportedOperationException}.
+ */
 public final class GpuProbe implements AutoCloseable {
     private static final int BLOCKS = 256;
     private static final int THREADS = 256;
     private static final long DEFAULT_STREAM = 0;
 
-    private final Context context;
+    final Context context;
+
     private final Deque<Runnable> closers = new ArrayDeque<>();
     private long kernel;
     private long counter;
+    private long wrongSoFar;
     private long pinned;
     private long plain;
 
@@ -75,14 +81,56 @@ public final class GpuProbe implements AutoCloseable {
                     module,
                     arena.allocateFrom("tiermem_pattern").address());
         }
-        counter = keep(Call.FREE, context.get(Call.ALLOCATE, Long.BYTES));
-        plain = keep(Call.FREE, context.get(Call.ALLOCATE, byteSize));
-        pinned = keep(Call.HOST_FREE, context.get(Call.HOST_ALLOCATE, byteSize, 0));
+        counter = allocate(Long.BYTES);
+        context.check(Call.SET, counter, 0, Long.BYTES, DEFAULT_STREAM);
+        context.check(Call.STREAM_WAIT, DEFAULT_STREAM);
+        plain = allocate(byteSize);
+        pinned = allocatePinned(byteSize).address();
     }
 
-    private long keep(Call free, long handle) {
-        closers.push(() -> context.free(free, handle));
+    /** Returns the address of some new memory on the GPU. */
+    public long allocate(long byteSize) {
+        return keep(Call.FREE, context.with(() -> context.get(Call.ALLOCATE, byteSize)));
+    }
+
+    /** Returns some new pinned memory on the host. */
+    public MemorySegment allocatePinned(long byteSize) {
+        long address = context.with(() -> context.get(Call.HOST_ALLOCATE, byteSize, 0));
+        return Driver.segment(keep(Call.HOST_FREE, address), byteSize);
+    }
+
+    /** Returns the bytes that are free on the GPU. */
+    public long freeMemory() {
+        try (Arena arena = Arena.ofConfined()) {
+            long total = arena.allocate(JAVA_LONG).address();
+            return context.with(() -> context.get(Call.MEMORY_INFO, total));
+        }
+    }
+
+    /** Returns the newest CUDA that the driver supports, such as 13.2. */
+    public String cudaVersion() {
+        long version = context.get(Call.DRIVER_VERSION);
+        return version / 1000 + "." + version % 1000 / 10;
+    }
+
+    /** Returns a handle, after noting the call that frees it. */
+    long keep(Call free, long handle) {
+        onClose(() -> context.free(free, handle));
         return handle;
+    }
+
+    void onClose(Runnable closer) {
+        closers.push(closer);
+    }
+
+    /** Makes a call that some drivers lack or refuse. The context must be current. */
+    void checkOptional(Call call, long... arguments) {
+        int result = context.call(call, arguments);
+        if (result == Driver.NOT_SUPPORTED) {
+            throw new UnsupportedOperationException("the driver does not support " + call.symbol);
+        } else if (result != 0) {
+            throw context.failure(call, result);
+        }
     }
 
     static String source() {
@@ -95,17 +143,29 @@ public final class GpuProbe implements AutoCloseable {
 
     /** Has the kernel write a pattern over whole words. */
     public void write(long address, long byteSize, long seed) {
-        context.run(() -> launch(address, byteSize, seed, 0));
+        context.run(() -> {
+            launch(address, byteSize, seed, 0);
+            context.check(Call.STREAM_WAIT, DEFAULT_STREAM);
+        });
     }
 
     /** Has the kernel count the words that differ from a pattern. */
     public synchronized long countWrong(long address, long byteSize, long seed) {
-        return context.with(() -> {
-            context.check(Call.SET, counter, 0, Long.BYTES, DEFAULT_STREAM);
-            launch(address, byteSize, seed, counter);
-            context.check(Call.PLAIN_COPY, pinned, counter, Long.BYTES);
-            return Driver.segment(pinned, Long.BYTES).get(JAVA_LONG, 0);
-        });
+        startCheck(address, byteSize, seed);
+        return finishChecks();
+    }
+
+    /** Launches the kernel to compare some words with a pattern, and does not wait for it. */
+    public void startCheck(long address, long byteSize, long seed) {
+        context.run(() -> launch(address, byteSize, seed, counter));
+    }
+
+    /** Waits for the checks that have been started, and returns how many words they found wrong. */
+    public long finishChecks() {
+        context.run(() -> context.check(Call.PLAIN_COPY, pinned, counter, Long.BYTES));
+        long before = wrongSoFar;
+        wrongSoFar = Driver.segment(pinned, Long.BYTES).get(JAVA_LONG, 0);
+        return wrongSoFar - before;
     }
 
     private void launch(long address, long byteSize, long seed, long wrong) {
@@ -116,7 +176,6 @@ public final class GpuProbe implements AutoCloseable {
                     .toArray();
             long parameters = arena.allocateFrom(JAVA_LONG, pointers).address();
             context.check(Call.LAUNCH, kernel, BLOCKS, 1, 1, THREADS, 1, 1, 0, DEFAULT_STREAM, parameters, 0);
-            context.check(Call.STREAM_WAIT, DEFAULT_STREAM);
         }
     }
 
@@ -130,6 +189,10 @@ public final class GpuProbe implements AutoCloseable {
 
     @Override
     public void close() {
+        if (kernel != 0) {
+            context.free(Call.STREAM_WAIT, DEFAULT_STREAM);
+            kernel = 0;
+        }
         while (!closers.isEmpty()) {
             closers.pop().run();
         }
