@@ -47,7 +47,8 @@ final class Attention {
         double width = heads(config) * headSize;
         block.linear("self_attn.q_proj", hidden, config.is("attn_output_gate") ? 2 * width : width);
         block.linear("self_attn.o_proj", width, hidden);
-        boolean reuses = reusesKv(config);
+        // A layer that attends to an image keeps nothing for each token of the text either.
+        boolean reuses = reusesKv(config) || ModelConfig.lists(config.field("cross_attention_layers"), config.layer());
         if (!reuses || config.is("keepsUnusedKv")) {
             block.linear("self_attn.k_proj", hidden, kvHeads * headSize);
             block.linear("self_attn.v_proj", hidden, keysAreValues ? 0 : kvHeads * headSize);
