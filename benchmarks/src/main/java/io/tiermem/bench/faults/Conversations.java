@@ -143,8 +143,12 @@ final class Conversations {
     }
 
     private Talk open(KvCache cache, int user, int[] tokens) {
-        trace.accept("open " + Arrays.toString(tokens) + " for user " + user);
-        var talk = new Talk(cache.open(identity(user), tokens, MOST_TOKENS), user, eras[user], tokens);
+        int side = random.nextBoolean() ? side() : 0;
+        trace.accept("open " + Arrays.toString(tokens) + " on " + side + " for user " + user);
+        KvSequence sequence = side == 0
+                ? cache.open(identity(user), tokens, MOST_TOKENS)
+                : cache.open(identity(user), tokens, MOST_TOKENS, World.device(owner, side));
+        var talk = new Talk(sequence, user, eras[user], tokens);
         talks.add(talk);
         talk.committed = talk.tokens.length / BLOCK_TOKENS;
         trace.accept("found " + talk.committed);

@@ -26,6 +26,7 @@ final class Model {
         final Region region;
         final MemorySegment expected;
         final Map<Integer, Plan> plans = new HashMap<>();
+        final Map<Integer, Plan> streams = new HashMap<>();
         final Map<Integer, Long> addresses = new HashMap<>();
         /** The sides that a write has been asked for on. */
         final BitSet writers = new BitSet();
@@ -69,7 +70,12 @@ final class Model {
         }
     }
 
-    record Held(int side, List<Part> parts, Lease lease) {}
+    /** @param stable whether its addresses must be those of every other such lease */
+    record Held(int side, List<Part> parts, Lease lease, boolean stable) {
+        Held(int side, List<Part> parts, Lease lease) {
+            this(side, parts, lease, true);
+        }
+    }
 
     final List<Held> held = new ArrayList<>();
     long leases;
@@ -104,7 +110,7 @@ final class Model {
             Part part = lease.parts.get(i);
             long base = lease.lease.address(i) - part.offset;
             require(
-                    part.length == 0 || part.buffer.addresses.computeIfAbsent(lease.side, _ -> base) == base,
+                    part.length == 0 || !lease.stable || part.buffer.addresses.computeIfAbsent(lease.side, _ -> base) == base,
                     part + " has moved");
             if (part.use == Use.OVERWRITE) {
                 scribble(lease, i);

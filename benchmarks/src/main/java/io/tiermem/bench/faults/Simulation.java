@@ -131,7 +131,7 @@ public final class Simulation {
                     tenant, tenant.map(file), MemorySegment.ofArray(fileBytes()).asReadOnly()));
         }
         if (seed % 3 == 1) {
-            lookups = new Lookups(List.copyOf(buffers), random, this::note);
+            lookups = new Lookups(world, List.copyOf(buffers), random, this::note);
         }
         int faultsFrom = random.nextInt(STEPS * 5 / 4) / 2;
         int lossAt = world.gpus > 0 && random.nextInt(8) == 0 ? random.nextInt(STEPS) : -1;
@@ -185,7 +185,7 @@ public final class Simulation {
         Buffer buffer = random.nextInt(3) == 0 ? buffers.getLast() : pick(buffers);
         int side = random.nextInt(world.gpus + 1);
         if (kind < 7) {
-            int size = 1 + random.nextInt(10 * PAGE);
+            int size = 1 + random.nextInt(10 * PAGE * world.scale);
             note("allocate " + size);
             buffers.add(new Buffer(buffer.owner, buffer.owner.allocate(size), MemorySegment.ofArray(new byte[size])));
         } else if (kind < 10 && !buffer.expected.isReadOnly()) {
@@ -203,7 +203,7 @@ public final class Simulation {
         } else if (kind < 31 && !pending.isEmpty()) {
             note("cancel " + pick(pending).future.cancel(true));
         } else if (kind < 43) {
-            followPlan(buffer, side);
+            followPlan(buffer, side, side > 0 && random.nextBoolean());
         } else {
             lease(buffer, side, kind < 58);
         }
@@ -211,7 +211,7 @@ public final class Simulation {
 
     private void changeALimit(Tenant tenant) {
         Tier tier = pick(world.tiers);
-        long bytes = (2L + random.nextInt(tier == Tier.NVME ? 200 : 20)) * PAGE;
+        long bytes = (2L + random.nextInt(tier == Tier.NVME ? 200 : 20)) * PAGE * world.scale * (tier == Tier.HBM && world.scale > 1 ? 3 : 1);
         note("limit " + tier + " " + bytes);
         if (tier == Tier.DRAM && cacheShare > 0 && random.nextBoolean()) {
             reserve(tenant, (long) random.nextInt(6) * PAGE);
@@ -227,29 +227,40 @@ public final class Simulation {
         reservations.computeIfAbsent(tenant, _ -> tenant.reserve(0)).resize(bytes);
     }
 
-    /** A plan has a step for each page, and every third step of one on writable memory writes. */
-    private void followPlan(Buffer buffer, int side) {
-        List<Part> steps = IntStream.range(0, Math.ceilDiv(buffer.size(), PAGE))
+    /**
+     * Every third step of a plan on writable memory writes. A stream's steps do not end where pages do, and its last lease
+     * may stay open while other work goes on.
+     */
+    private void followPlan(Buffer buffer, int side, boolean stream) {
+        boolean file = buffer.expected.isReadOnly();
+        int stride = PAGE * (file ? 1 : world.scale) + (stream ? 45 : 0);
+        List<Part> steps = IntStream.range(0, Math.ceilDiv(buffer.size(), stride))
                 .mapToObj(i -> new Part(
                         buffer,
-                        i * PAGE,
-                        Math.min(PAGE, buffer.size() - i * PAGE),
-                        buffer.expected.isReadOnly() || i % 3 != 1 ? Use.READ : i % 2 == 0 ? Use.WRITE : Use.OVERWRITE))
+                        i * stride,
+                        Math.min(stride, buffer.size() - i * stride),
+                        file || i % 3 != 1 ? Use.READ : i % 2 == 0 ? Use.WRITE : Use.OVERWRITE))
                 .toList();
-        Plan plan = buffer.plans.computeIfAbsent(
+        List<List<Range>> ranges = steps.stream().map(part -> List.of(part.range())).toList();
+        Map<Integer, Plan> plans = stream ? buffer.streams : buffer.plans;
+        Plan plan = plans.computeIfAbsent(
                 side,
-                _ -> World.side(buffer.owner, side)
-                        .plan(steps.stream().map(part -> List.of(part.range())).toList()));
+                _ -> stream
+                        ? World.device(buffer.owner, side).stream(ranges)
+                        : World.side(buffer.owner, side).plan(ranges));
         buffer.writers.set(side);
         for (int step = random.nextInt(steps.size()), left = 1 + random.nextInt(8); left > 0; left--, step++) {
             Part part = steps.get(step % steps.size());
-            note("step on " + side + " " + part);
-            var held = new Held(side, List.of(part), plan.acquire(step % steps.size()));
+            note((stream ? "stream on " : "step on ") + side + " " + part);
+            var held = new Held(side, List.of(part), plan.acquire(step % steps.size()), !(stream && file));
             model.granted(held);
-            model.close(held);
+            if (!stream || left > 1) {
+                model.close(held);
+            }
         }
         if (random.nextInt(4) == 0) {
-            buffer.plans.remove(side);
+            note("close the plan");
+            plans.remove(side);
             plan.close();
         }
     }
@@ -279,7 +290,7 @@ public final class Simulation {
         if (use != Use.READ) {
             buffer.writers.set(side);
         }
-        return new Part(buffer, offset, random.nextInt(Math.min(3 * PAGE, buffer.size() - offset) + 1), use);
+        return new Part(buffer, offset, random.nextInt(Math.min(3 * PAGE * world.scale, buffer.size() - offset) + 1), use);
     }
 
     private void collect() {
@@ -319,13 +330,18 @@ public final class Simulation {
         for (Tier tier : world.tiers) {
             world.tenants.forEach(tenant -> tenant.quota(tier, 0, Long.MAX_VALUE));
         }
-        world.memory.resize(Tier.DRAM, Math.max(World.BUDGET, world.tiers.contains(Tier.NVME) ? 0 : 1 << 20));
+        world.memory.resize(Tier.DRAM, Math.max(World.BUDGET * world.scale, world.tiers.contains(Tier.NVME) ? 0 : 1 << 20));
         for (int side = world.gpus; side >= 0; side--) {
             for (Buffer buffer : side == world.lostSide ? List.<Buffer>of() : buffers) {
                 readAll(buffer, side);
             }
         }
         world.memory.resize(Tier.DRAM, 1 << 20);
+        for (Buffer buffer : buffers.subList(0, world.tenants.size())) {
+            for (int side : List.copyOf(buffer.streams.keySet())) {
+                checkStream(buffer, side);
+            }
+        }
         if (cacheShare > 0) {
             conversations.checkProgress();
         } else {
@@ -341,10 +357,22 @@ public final class Simulation {
         requireNone(Stats::used, "in use after closing");
     }
 
+    /** A stream of the file that has lived through the faults must work again. */
+    private void checkStream(Buffer file, int side) {
+        try {
+            if (side != world.lostSide) {
+                followPlan(file, side, true);
+                List.copyOf(model.held).forEach(model::close);
+            }
+        } catch (TierMemException e) {
+            require(String.valueOf(e.getMessage()).contains(UNMAPPED), "a stream has not recovered: " + e.getMessage());
+        }
+    }
+
     /** Every page must come back, unless a fault destroyed its only copy. */
     private void readAll(Buffer buffer, int side) {
-        for (int offset = 0; offset < buffer.size(); offset += PAGE) {
-            var part = new Part(buffer, offset, Math.min(PAGE, buffer.size() - offset), Use.READ);
+        for (int offset = 0; offset < buffer.size(); offset += PAGE * world.scale) {
+            var part = new Part(buffer, offset, Math.min(PAGE * world.scale, buffer.size() - offset), Use.READ);
             note("read on " + side + " " + part);
             try {
                 var held = new Held(

@@ -1,6 +1,7 @@
 package io.tiermem.bench.faults;
 
 import io.tiermem.TierMem;
+import io.tiermem.api.Device;
 import io.tiermem.api.Lease;
 import io.tiermem.api.Side;
 import io.tiermem.api.Tenant;
@@ -23,11 +24,16 @@ final class World {
     static final int PAGE = 256;
     static final long BUDGET = 12L * PAGE;
 
+    private static final int LARGE = 16;
+    private static final long LARGE_HBM = 520L * PAGE;
+
     final EmulatedMachine machine;
     final TieredMemory memory;
     final List<Tenant> tenants;
     final List<Tier> tiers = new ArrayList<>(List.of(Tier.DRAM));
     final int gpus;
+    /** How many times larger the budgets and ranges are. Only a large HBM budget moves pages in large handles. */
+    final int scale;
 
     boolean faulty;
     /** Whether scratch may hold wrong bytes. */
@@ -38,27 +44,30 @@ final class World {
 
     World(SplittableRandom random) {
         gpus = random.nextInt(4);
-        EmulatedMachine.Builder hardware =
-                Emulator.builder(PAGE).gpus(Math.max(1, gpus), Profile.H100_HBM.withCapacity(1 << 20));
+        scale = gpus > 0 && random.nextInt(6) == 0 ? LARGE : 1;
+        EmulatedMachine.Builder hardware = Emulator.builder(PAGE)
+                .gpus(Math.max(1, gpus), Profile.H100_HBM.withCapacity(1 << 20))
+                .allocation(Duration.ofNanos(random.nextInt(200_000 / scale)), Duration.ofNanos(5_000));
+        hardware = random.nextBoolean() ? hardware.directStorage() : hardware;
         machine = (random.nextBoolean() ? hardware.peerLink(Profile.NVLINK_4) : hardware)
                 .seed(random.nextLong())
                 .build();
         TierMem builder = TierMem.builder()
                 .backend(machine)
-                .dram(BUDGET)
+                .dram(BUDGET * scale)
                 .timeout(Duration.ofMillis(5))
                 .checkedLeases(false);
         if (gpus > 0) {
             tiers.add(Tier.HBM);
-            builder = builder.hbm(BUDGET / 2);
+            builder = builder.hbm(scale == LARGE ? LARGE_HBM : BUDGET / 2 * (1 + random.nextInt(2)));
         }
         if (random.nextBoolean()) {
             tiers.add(Tier.CXL);
-            builder = builder.cxl(BUDGET);
+            builder = builder.cxl(BUDGET * scale);
         }
         if (random.nextInt(4) > 0) {
             tiers.add(Tier.NVME);
-            builder = builder.scratch(Path.of("a"), Path.of("b")).nvme("32KiB");
+            builder = builder.scratch(Path.of("a"), Path.of("b")).nvme(32 * scale + "KiB");
         }
         memory = builder.build();
         tenants = List.of(memory.tenant("x"), memory.tenant("y"));
@@ -66,7 +75,11 @@ final class World {
 
     /** Side 0 is the host, and side n is GPU n - 1. */
     static Side side(Tenant tenant, int side) {
-        return side == 0 ? tenant : tenant.devices().get(side - 1);
+        return side == 0 ? tenant : device(tenant, side);
+    }
+
+    static Device device(Tenant tenant, int side) {
+        return tenant.devices().get(side - 1);
     }
 
     /** Reads or writes the start of one range of a lease: in place, or in a kernel. */
@@ -86,8 +99,7 @@ final class World {
 
     /** Turns on a random subset of the faults, since some bugs show only while others stay away. */
     void startFaults(SplittableRandom random) {
-
-        List<Fault> faults = new ArrayList<>();
+        List<Fault> faults = new ArrayList<>(List.of(Fault.shortRead(), Fault.refusedRead()));
         for (Tier tier : Tier.values()) {
             faults.add(Fault.error(tier));
             faults.add(Fault.full(tier));
