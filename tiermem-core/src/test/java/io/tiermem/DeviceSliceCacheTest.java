@@ -112,6 +112,15 @@ class DeviceSliceCacheTest {
     }
 
     @Test
+    void theHostsCacheTakesOverIdlePages() {
+        rig.memory.lease(rig.memory.map(rig.machine.file(160 * PAGE))).close();
+        route(400);
+        long fromDrive = read(Tier.NVME);
+        route(50);
+        assertThat(read(Tier.NVME)).isEqualTo(fromDrive);
+    }
+
+    @Test
     void aHintMakesAHit() {
         cache.prefetch(List.of(expert(5)));
         rig.machine.advance(Duration.ofMillis(10));

@@ -136,6 +136,17 @@ class DeviceStreamTest {
     }
 
     @Test
+    void aBudgetThatKeepsShrinkingIsNotFollowedPageByPage() {
+        warmPass(stream);
+        rig.memory.resize(Tier.HBM, (HBM - 1) * PAGE);
+        pass(stream);
+        rig.memory.resize(Tier.HBM, (HBM - 2) * PAGE);
+        long warm = warmPass(stream);
+        rig.memory.resize(Tier.HBM, (HBM - 4) * PAGE);
+        assertThat(pass(stream)).isEqualTo(warm);
+    }
+
+    @Test
     void theSmallestBudgetIsThatOfAPlan() {
         long least = steps.stream().mapToLong(rig.memory::footprint).max().orElseThrow();
         rig.memory.resize(Tier.HBM, least);
@@ -149,8 +160,7 @@ class DeviceStreamTest {
     void aTenantStreamsWithinItsQuotaBesideAnotherStream() {
         warmPass(stream);
         Tenant tenant = rig.memory.tenant("small").quota(Tier.HBM, 60 * PAGE, 60 * PAGE);
-        assertThatIllegalArgumentException()
-                .isThrownBy(() -> tenant.devices().getFirst().stream(steps));
+        assertThatIllegalArgumentException().isThrownBy(() -> tenant.devices().getFirst().stream(steps));
         Plan other = tenant.devices().getFirst().stream(layers(tenant.map(rig.file.path)));
         long mappings = 0;
         for (int step = 0; step < 5 * LAYERS; step++) {
@@ -172,7 +182,14 @@ class DeviceStreamTest {
         stream.close();
         Region counter = rig.memory.allocate(PAGE);
         Plan mixed = rig.gpu.stream(steps.stream()
-                .map(step -> List.of(step.getFirst(), step.getLast(), counter.forWrite(), step.get(1), step.get(2), step.get(3), step.get(4)))
+                .map(step -> List.of(
+                        step.getFirst(),
+                        step.getLast(),
+                        counter.forWrite(),
+                        step.get(1),
+                        step.get(2),
+                        step.get(3),
+                        step.get(4)))
                 .toList());
         for (int step = 0; step < 2 * LAYERS; step++) {
             try (Lease lease = mixed.acquire(step % LAYERS);
@@ -208,7 +225,8 @@ class DeviceStreamTest {
         rig.machine.inject(Fault.lost(0));
         assertFails(
                 Reason.UNAVAILABLE,
-                () -> IntStream.range(0, LAYERS).forEach(step -> stream.acquire(step).close()));
+                () -> IntStream.range(0, LAYERS)
+                        .forEach(step -> stream.acquire(step).close()));
         stream.close();
         assertThat(rig.gpu.stats().used(Tier.HBM)).isZero();
     }
@@ -246,7 +264,9 @@ class DeviceStreamTest {
                     .mapToObj(at -> rig.weights.slice(at, random.nextInt(8) == 0 ? 0 : random.nextLong(6 * PAGE)))
                     .toList();
             steps = IntStream.range(0, random.nextInt(1, 25))
-                    .mapToObj(_ -> random.ints(random.nextInt(4), 0, 60).mapToObj(pool::get).toList())
+                    .mapToObj(_ -> random.ints(random.nextInt(4), 0, 60)
+                            .mapToObj(pool::get)
+                            .toList())
                     .toList();
             try (Plan plan = rig.gpu.stream(steps)) {
                 wander(plan, random);

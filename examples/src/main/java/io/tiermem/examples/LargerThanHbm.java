@@ -8,13 +8,14 @@ import io.tiermem.api.Region;
 import io.tiermem.api.Tier;
 import io.tiermem.sim.EmulatedMachine;
 import java.time.Duration;
-import java.util.List;
 import java.util.stream.IntStream;
 
 /** Runs 32 GB of weights on an emulated GPU that may hold 24 GB, with no GPU, no file and little memory. */
 public final class LargerThanHbm {
     private static final int LAYERS = 32;
     private static final long LAYER = 1_000_000_000;
+    private static final int TENSORS = 8;
+    private static final long TENSOR = LAYER / TENSORS;
 
     private LargerThanHbm() {}
 
@@ -25,14 +26,20 @@ public final class LargerThanHbm {
             Device gpu = memory.devices().getFirst();
             Region weights = memory.map(machine.file(LAYERS * LAYER));
             Plan plan = gpu.stream(IntStream.range(0, LAYERS)
-                    .mapToObj(layer -> List.of(weights.slice(layer * LAYER, LAYER)))
+                    .mapToObj(layer -> IntStream.range(0, TENSORS)
+                            .mapToObj(tensor -> weights.slice(layer * LAYER + tensor * TENSOR, TENSOR))
+                            .toList())
                     .toList());
             for (int token = 0; token < 4; token++) {
                 Duration start = machine.elapsed();
                 long copied = gpu.stats().bytesWritten(Tier.HBM);
                 for (int layer = 0; layer < LAYERS; layer++) {
                     try (Lease lease = plan.acquire(layer)) {
-                        machine.run(0, Duration.ofMillis(5), device -> device.read(lease.address(), LAYER));
+                        machine.run(0, Duration.ofMillis(5), device -> {
+                            for (int tensor = 0; tensor < TENSORS; tensor++) {
+                                device.read(lease.address(tensor), TENSOR); // It holds only during this lease.
+                            }
+                        });
                     }
                 }
                 System.out.printf(

@@ -32,17 +32,13 @@ public interface Device extends Side {
      *
      * @throws TierMemException if a step cannot fit; the message gives the smallest budget that works
      */
-    default Plan stream(List<? extends List<? extends Range>> steps) {
-        return plan(steps);
-    }
+    Plan stream(List<? extends List<? extends Range>> steps);
 
     /**
      * Makes a cache of slices in this device's HBM, over one in the owner's DRAM and CXL, over the drive. Its leases
      * give device addresses, and no segments.
      */
-    default SliceCache sliceCache() {
-        throw new UnsupportedOperationException("This implementation of Device has no slice cache");
-    }
+    SliceCache sliceCache();
 
     /** Returns the owner's counters, in which the size of {@link Tier#HBM} is that of this device alone. */
     Stats stats();

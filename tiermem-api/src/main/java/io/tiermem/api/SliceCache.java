@@ -4,7 +4,8 @@ import java.util.List;
 
 /**
  * A cache of read-only slices of mapped files, for data that is used in pieces which are not pages: experts, or the
- * rows of a table. It reads and keeps just the bytes of each slice, in memory from its owner's DRAM and CXL budget.
+ * rows of a table. It reads and keeps just the bytes of each slice, in memory from its owner's DRAM and CXL budget. One
+ * from {@link Device#sliceCache} keeps them in HBM too, and its leases give device addresses.
  *
  * {@snippet :
  * try (SliceLease lease = cache.lease(chosenExperts)) {

@@ -10,7 +10,7 @@ public interface SliceStats {
     /** Returns how many slices were not, including those that a hint or another lease had begun to read. */
     long misses();
 
-    /** Returns the bytes read from files, with the padding that whole sectors add. */
+    /** Returns the bytes read from files, with the padding that whole sectors add; on a device, the bytes brought to it. */
     long bytesRead();
 
     /** Returns the bytes of memory that cached slices take. */

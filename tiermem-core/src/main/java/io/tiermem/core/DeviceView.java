@@ -22,7 +22,14 @@ final class DeviceView extends SideView implements Device {
     private final SliceCaches sliceCaches;
     private final SideView host;
 
-    DeviceView(Account account, Leases leases, DeviceStore store, Supplier<Stats> stats, Streams streams, SliceCaches sliceCaches, SideView host) {
+    DeviceView(
+            Account account,
+            Leases leases,
+            DeviceStore store,
+            Supplier<Stats> stats,
+            Streams streams,
+            SliceCaches sliceCaches,
+            SideView host) {
         super(account, leases);
         this.store = store;
         this.stats = stats;

@@ -128,7 +128,8 @@ public final class RuntimeCore {
                     options.checkedLeases()));
             if (host != null) {
                 var copies = new DeviceCopies(platform, monitor, pagers, table, pager.side);
-                streams.add(new Streams(platform, monitor, regions, limits, pager, sides.getLast(), copies, scheduler, host));
+                streams.add(new Streams(
+                        platform, monitor, regions, limits, pager, sides.getLast(), copies, scheduler, host));
             }
         }
         zeroing = new Zeroing(platform, monitor, pagers, residency, sides.getFirst());
@@ -192,7 +193,14 @@ public final class RuntimeCore {
         for (Leases side : sides.subList(1, sides.size())) {
             DeviceStore store = platform.devices().get(side.side - 1);
             Predicate<TierLedger> shown = ledger -> ledger.tier() != Tier.HBM || ledger.store.equals(store);
-            devices.add(new DeviceView(account, side, store, () -> stats(reported, shown), streams.get(side.side - 1), sliceCaches, new SideView(account, host())));
+            devices.add(new DeviceView(
+                    account,
+                    side,
+                    store,
+                    () -> stats(reported, shown),
+                    streams.get(side.side - 1),
+                    sliceCaches,
+                    new SideView(account, host())));
         }
         return List.copyOf(devices);
     }

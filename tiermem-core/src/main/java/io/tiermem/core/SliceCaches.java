@@ -65,7 +65,9 @@ final class SliceCaches {
         this.limits = limits;
         this.borrowers = borrowers;
         this.timeoutNanos = timeoutNanos;
-        spares = pagers.all().stream().map(pager -> new SpareFrames(pager.placement, platform.pageSize())).toList();
+        spares = pagers.all().stream()
+                .map(pager -> new SpareFrames(pager.placement, platform.pageSize()))
+                .toList();
     }
 
     SliceCache open(Account account, SideView side) {
@@ -87,6 +89,12 @@ final class SliceCaches {
         return cache;
     }
 
+    private void noteReadOnHost(Account account, long bytes) {
+        if (spares.get(Page.HOST).noteRead(bytes)) {
+            Monitor.afterUnlock(() -> platform.after(0, () -> borrowers.shrinkKvCache(account)));
+        }
+    }
+
     private abstract class TenantOwner implements SliceOwner {
         final Account account;
         final SpareFrames spare;
@@ -100,7 +108,11 @@ final class SliceCaches {
 
         @Override
         public PageRange newSlab(long byteSize, LongConsumer onDiscard) {
-            return new PageRange(regions.allocateDiscardable(account, "a slice cache", byteSize, onDiscard), 0, byteSize, Access.READ);
+            return new PageRange(
+                    regions.allocateDiscardable(account, "a slice cache", byteSize, onDiscard),
+                    0,
+                    byteSize,
+                    Access.READ);
         }
 
         @Override
@@ -199,9 +211,7 @@ final class SliceCaches {
         private void endRead(RegionState file, PageRange target, long bytes) {
             table.endRead(file);
             account.traffic.countTransfer(Tier.NVME, target.hostStore().tier(), bytes);
-            if (spare.noteRead(bytes)) {
-                Monitor.afterUnlock(() -> platform.after(0, () -> borrowers.shrinkKvCache(account)));
-            }
+            noteReadOnHost(account, bytes);
         }
     }
 
@@ -225,20 +235,27 @@ final class SliceCaches {
 
         @Override
         public Transfer<Long> transfer(List<Copy> copies, Urgency urgency, Transfer.Ending<Long> ending) {
-            return new Transfer<>(Runnable::run, () -> start(copies.stream().map(this::clip).toList(), urgency), ending);
+            return new Transfer<>(
+                    Runnable::run, () -> start(copies.stream().map(this::clip).toList(), urgency), ending);
         }
 
         private Copy clip(Copy copy) {
             PageRange source = copy.source();
             long size = Math.min(source.byteSize(), source.region.space.byteSize() - source.offset);
-            return new Copy((PageRange) source.slice(0, size), (PageRange) copy.target().slice(0, size));
+            return new Copy(
+                    (PageRange) source.slice(0, size), (PageRange) copy.target().slice(0, size));
         }
 
         private CompletableFuture<Long> start(List<Copy> copies, Urgency urgency) {
-            long bytes = copies.stream().mapToLong(copy -> copy.source().byteSize()).sum();
+            long bytes =
+                    copies.stream().mapToLong(copy -> copy.source().byteSize()).sum();
             var moved = new CompletableFuture<Long>();
             monitor.run(() -> copier.start(copies, urgency, failure -> {
                 var _ = spare.noteRead(failure == null ? bytes : 0);
+                // A read that passed the host by counts there too, or its cache would never take over idle pages.
+                if (failure == null && !DeviceCopies.onHost(copies.getFirst().source())) {
+                    noteReadOnHost(account, bytes);
+                }
                 Monitor.afterUnlock(() -> {
                     var _ = failure == null ? moved.complete(bytes) : moved.completeExceptionally(failure);
                 });

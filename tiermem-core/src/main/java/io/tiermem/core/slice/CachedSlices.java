@@ -33,7 +33,7 @@ import org.jspecify.annotations.Nullable;
  * starts a read for each frame that does not hold its slice. Only the second step can wait, and it runs without the
  * lock. Pages may be discarded until they are pinned, so the third step first hears which were.
  *
- * <p>A device's cache is the same class over a cache on the host, which it owns. It {@linkplain #lend borrows} its
+ * <p>A device's cache is the same class over a cache on the host, which it owns. It {@linkplain Lender borrows} its
  * misses from there, so the host's cache learns from those alone, and comes to hold what the device does not.
  */
 public final class CachedSlices implements SliceCache {
@@ -47,7 +47,7 @@ public final class CachedSlices implements SliceCache {
     private final SideView side;
     private final long timeoutNanos;
     private final SliceOwner owner;
-    private final @Nullable CachedSlices host;
+    private final @Nullable Lender host;
     private final long pageSize;
     private final FrameSizes sizes;
     private final Slabs slabs;
@@ -67,12 +67,13 @@ public final class CachedSlices implements SliceCache {
 
     /** Makes a cache whose slabs are pinned through its owner's side. One on a device lies over the host's. */
     @SuppressWarnings("NullAway") // The step first runs after the constructor.
-    public CachedSlices(Platform platform, SideView side, long timeoutNanos, SliceOwner owner, @Nullable CachedSlices host) {
+    public CachedSlices(
+            Platform platform, SideView side, long timeoutNanos, SliceOwner owner, @Nullable CachedSlices host) {
         this.platform = platform;
         this.side = side;
         this.timeoutNanos = timeoutNanos;
         this.owner = owner;
-        this.host = host;
+        this.host = host == null ? null : new Lender(host, host.monitor, host.owner, host.sizes);
         monitor = new Monitor(platform, this::step);
         pageSize = platform.pageSize();
         sizes = new FrameSizes(pageSize);
@@ -122,17 +123,24 @@ public final class CachedSlices implements SliceCache {
             inOrder.add(part != null ? part : new Part(key, key.range(), Load.DONE)); // An empty slice has no frame.
         }
         return new HeldSlices(
-                platform, monitor, owner.side(), timeoutNanos, inOrder, this::stalled, () -> monitor.run(hold::release));
+                platform,
+                monitor,
+                owner.side(),
+                timeoutNanos,
+                inOrder,
+                this::stalled,
+                () -> monitor.run(hold::release));
     }
 
-    private Load use(Frame frame, Hold hold, Urgency urgency, boolean once, List<Read> fresh) {
+    /** Returns the load of a pinned frame that a lease or a loan uses. Needs the lock. */
+    Load use(Frame frame, Hold hold, Urgency urgency, boolean once, List<Read> fresh) {
         frame.passing = once && (frame.passing || frame.load == null);
         hints.remove(frame);
         return loads.fill(frame, hold, urgency, fresh);
     }
 
     /** Runs, under the lock, code that lists new reads for pinned frames, and then starts those. */
-    private void fill(Urgency urgency, boolean once, Consumer<List<Read>> findReads) {
+    void fill(Urgency urgency, boolean once, Consumer<List<Read>> findReads) {
         List<Read> fresh = new ArrayList<>();
         monitor.run(() -> {
             forgetDiscarded();
@@ -146,60 +154,26 @@ public final class CachedSlices implements SliceCache {
         }
     }
 
-    /**
-     * Answers a device's misses, each exactly once and without a lock: those that it holds together, and the others as
-     * their reads end. It never waits for memory, and declines the slices for which it has none to spare.
-     */
-    void lend(Set<SliceKey> wanted, Urgency urgency, boolean once, Consumer<List<Loan>> answer) {
-        List<Frame> frames = holdToLend(wanted, urgency == Urgency.DEMAND && !once);
-        Set<SliceKey> declined = new LinkedHashSet<>(wanted);
-        frames.forEach(frame -> declined.remove(frame.slice));
-        answer.accept(declined.stream().map(Loan::declined).toList());
-        if (frames.isEmpty()) {
-            return;
-        }
-        var _ = side.leaseAsync(memory(frames)).whenComplete((pages, failure) -> {
-            if (failure != null) {
-                release(frames);
-                answer.accept(frames.stream().map(frame -> Loan.declined(frame.slice)).toList());
-                return;
+    /** Holds frames for those slices that it has, or has memory to spare for. It may count that as a use of all. */
+    List<Frame> holdIfSpare(Set<SliceKey> keys, boolean learn) {
+        return withAddresses(keys, () -> {
+            if (learn) {
+                placer.use(keys);
             }
-            var hold = new Hold(placer, frames, pages);
-            List<Loan> ready = new ArrayList<>();
-            fill(urgency, once, fresh -> {
-                for (Frame frame : frames) {
-                    Load load = use(frame, hold, urgency, once, fresh);
-                    hold.retain();
-                    if (load.ended()) {
-                        ready.add(loan(frame, load, hold));
-                    } else {
-                        load.whenEnded(() -> Monitor.afterUnlock(() -> answer.accept(List.of(loan(frame, load, hold)))));
-                    }
-                }
-                hold.release();
-            });
-            answer.accept(ready);
+            return placer.hold(keys, false);
         });
     }
 
-    private List<Frame> holdToLend(Set<SliceKey> wanted, boolean learn) {
-        Set<SliceKey> keys = new LinkedHashSet<>(wanted);
-        keys.removeIf(key -> owner.pagedIn(key.range()));
-        try {
-            return withAddresses(keys, () -> {
-                if (learn) {
-                    placer.use(keys);
-                }
-                return placer.hold(keys, false);
-            });
-        } catch (TierMemException | IllegalStateException _) {
-            return List.of(); // The device reads the file, and reports what is wrong.
-        }
-    }
-
-    /** After a failed read, the device tries the file itself. */
-    private Loan loan(Frame frame, Load load, Hold hold) {
-        return new Loan(frame.slice, load.arrived() ? sizes.bytes(frame) : null, () -> monitor.run(hold::release));
+    /** Pins the pages of held frames without waiting, and passes on their hold. If it cannot, it releases them. */
+    void pinLater(List<Frame> frames, Consumer<Hold> pinned, Runnable failed) {
+        var _ = side.leaseAsync(memory(frames)).whenComplete((pages, failure) -> {
+            if (failure == null) {
+                pinned.accept(new Hold(placer, frames, pages));
+            } else {
+                release(frames);
+                failed.run();
+            }
+        });
     }
 
     /** Holds frames whose pages fit in the budget together, or throws. */
@@ -266,17 +240,11 @@ public final class CachedSlices implements SliceCache {
         } catch (TierMemException | IllegalArgumentException | IllegalStateException _) {
             return; // The lease will report it.
         }
-        var _ = side.leaseAsync(memory(frames)).whenComplete((pages, failure) -> {
-            if (failure != null) {
-                release(frames);
-                return;
-            }
-            var hold = new Hold(placer, frames, pages);
-            fill(Urgency.BACKGROUND, false, fresh -> {
-                frames.forEach(frame -> loads.fill(frame, hold, Urgency.BACKGROUND, fresh));
-                hold.release();
-            });
+        Consumer<Hold> startReads = hold -> fill(Urgency.BACKGROUND, false, fresh -> {
+            frames.forEach(frame -> loads.fill(frame, hold, Urgency.BACKGROUND, fresh));
+            hold.release();
         });
+        pinLater(frames, startReads, () -> {});
     }
 
     private List<Frame> holdHinted(Set<SliceKey> wanted) {

@@ -69,16 +69,20 @@ final class SliceLoads {
     }
 
     /** Queues each read once the host's cache has its slice, or has declined to. Call it without the lock. */
-    void queueOver(CachedSlices host, List<Read> reads, Urgency urgency, boolean once) {
+    void queueOver(Lender host, List<Read> reads, Urgency urgency, boolean once) {
         Map<SliceKey, Read> bySlice = new LinkedHashMap<>();
         reads.forEach(read -> bySlice.put(read.frame.slice, read));
-        host.lend(bySlice.keySet(), urgency, once, loans -> monitor.run(() -> {
-            for (Loan loan : loans) {
-                Read read = Objects.requireNonNull(bySlice.get(loan.slice()));
-                read.loan = loan;
-                queue(List.of(read));
-            }
-        }));
+        host.lend(
+                bySlice.keySet(),
+                urgency,
+                once,
+                loans -> monitor.run(() -> {
+                    for (Loan loan : loans) {
+                        Read read = Objects.requireNonNull(bySlice.get(loan.slice()));
+                        read.loan = loan;
+                        queue(List.of(read));
+                    }
+                }));
     }
 
     void step() {
@@ -119,9 +123,8 @@ final class SliceLoads {
             return new Copy(read.loan.bytes(), sizes.bytes(read.frame));
         }
         long size = sizes.readBytes(slice);
-        return new Copy(
-                new PageRange(slice.file(), slice.offset() - sizes.lead(slice), size, Access.READ),
-                (PageRange) read.frame.memory.slice(0, size));
+        return new Copy(new PageRange(slice.file(), slice.offset() - sizes.lead(slice), size, Access.READ), (PageRange)
+                read.frame.memory.slice(0, size));
     }
 
     private void end(Read read, @Nullable TierMemException failure) {

@@ -12,6 +12,7 @@ record Chunk(Extent bytes, long position) {
     /** Returns a view of the entries that touch some positions, in a map of disjoint chunks by their position. */
     static NavigableMap<Long, Chunk> within(NavigableMap<Long, Chunk> chunks, long start, long end) {
         Map.Entry<Long, Chunk> before = chunks.lowerEntry(start);
-        return chunks.subMap(before != null && before.getValue().end() > start ? before.getKey() : start, true, end, false);
+        return chunks.subMap(
+                before != null && before.getValue().end() > start ? before.getKey() : start, true, end, false);
     }
 }

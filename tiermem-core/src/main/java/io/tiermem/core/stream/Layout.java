@@ -113,8 +113,11 @@ final class Layout {
                 .toList();
         long forJitter = Math.min(mostForJitter, (long) (WINDOW_SHARE * (double) overflow));
         Predicate<Choice> fits = tried -> tried.total() - overflow >= Math.max(forJitter, tried.smallestWindow());
-        Choice best = new Choice(steps, steps.stream().mapToLong(step -> bytes(step, unit)).toArray());
-        for (long limit = best.largest(); limit * steps.size() > overflow; limit = (long) (LIMIT_STEP * (double) limit)) {
+        Choice best = new Choice(
+                steps, steps.stream().mapToLong(step -> bytes(step, unit)).toArray());
+        for (long limit = best.largest();
+                limit * steps.size() > overflow;
+                limit = (long) (LIMIT_STEP * (double) limit)) {
             double enough = 1;
             double tooLittle = 0;
             for (int i = 0; i < BISECTIONS && tooLittle < 1; i++) {
@@ -170,7 +173,7 @@ final class Layout {
 
     /** Returns the positions of a step's ranges, when it takes a slot. Those that do not fit are left out. */
     Map<Extent, Long> place(int step, List<Extent> extents, int slot) {
-        Map<Extent, Long> positions = new HashMap<>(); 
+        Map<Extent, Long> positions = new HashMap<>();
         for (Extent extent : extents) {
             positions.computeIfAbsent(extent, fixed::get);
         }

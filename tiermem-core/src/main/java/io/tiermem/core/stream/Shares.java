@@ -16,10 +16,14 @@ import org.jspecify.annotations.Nullable;
  * mapped, as far as the stream's share of the frames goes, and the layout follows that share.
  */
 final class Shares {
+    /** A new layout copies nearly everything again, which the share divided by this is not worth. */
+    private static final int SLACK = 64;
+
     private final Streams runtime;
     private final Account account;
     private final List<List<Extent>> steps;
     private final long pageSize;
+    private final long allPages;
     private final long largestStepPages;
     private final Loop stagePages;
 
@@ -28,12 +32,14 @@ final class Shares {
 
     private @Nullable Loop onHost;
     private long laidOutPages = -1;
+    private boolean shrank;
 
     Shares(Streams runtime, Account account, Stage stage, List<List<Extent>> steps, List<List<PageRange>> others) {
         this.runtime = runtime;
         this.account = account;
         this.steps = steps;
         pageSize = runtime.platform().pageSize();
+        allPages = stage.region.pageCount();
         largestStepPages = steps.stream()
                 .mapToLong(step -> Layout.pagesFor(step, pageSize))
                 .max()
@@ -42,7 +48,7 @@ final class Shares {
         List<List<PageRange>> pages = new ArrayList<>(Collections.nCopies(steps.size(), List.of()));
         pages.set(
                 0,
-                LongStream.range(0, stage.region.pageCount())
+                LongStream.range(0, allPages)
                         .mapToObj(page -> stage.range(page * pageSize, pageSize))
                         .toList()
                         .reversed());
@@ -58,12 +64,15 @@ final class Shares {
     @Nullable
     Layout layOut() {
         long pages = Math.max(stagePages.frames(), largestStepPages);
-        // A new layout copies nearly everything again, which a few more pages are not worth.
-        if (pages >= laidOutPages && pages - laidOutPages <= laidOutPages / 64 && laidOutPages >= 0) {
+        boolean worthGrowing = pages - laidOutPages > pages / SLACK || pages == allPages;
+        if (pages == laidOutPages || (pages > laidOutPages && !worthGrowing)) {
             return null;
         }
-        laidOutPages = pages;
-        var layout = new Layout(steps, pages * pageSize, pageSize);
+        // A share that keeps shrinking, as beside a growing KV cache, is met with pages in hand.
+        long inHand = pages < laidOutPages && shrank ? pages / SLACK : 0;
+        shrank = pages < laidOutPages;
+        laidOutPages = Math.max(pages - inHand, largestStepPages);
+        var layout = new Layout(steps, laidOutPages * pageSize, pageSize);
         remove(runtime.host(), onHost);
         List<List<PageRange>> streamed = IntStream.range(0, steps.size())
                 .mapToObj(step ->

@@ -62,8 +62,7 @@ final class Stage {
 
     /** Returns whether a chunk's pages are mapped, and no other copy is writing its positions. */
     boolean open(Chunk chunk) {
-        return copies.mapped(target(chunk))
-                && under(chunk).values().stream().noneMatch(arriving::contains);
+        return copies.mapped(target(chunk)) && under(chunk).values().stream().noneMatch(arriving::contains);
     }
 
     private NavigableMap<Long, Chunk> under(Chunk chunk) {

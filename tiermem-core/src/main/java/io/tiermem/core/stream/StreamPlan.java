@@ -50,7 +50,8 @@ final class StreamPlan implements Plan {
                         .toList())
                 .toList();
         List<List<PageRange>> writable = steps.stream()
-                .map(step -> step.stream().filter(range -> range.region.writable()).toList())
+                .map(step ->
+                        step.stream().filter(range -> range.region.writable()).toList())
                 .toList();
         long pageSize = platform.pageSize();
         long pages = Layout.pagesFor(extents.stream().flatMap(List::stream).toList(), pageSize);
@@ -100,10 +101,13 @@ final class StreamPlan implements Plan {
             feeder.release(visit);
             return new Claim(new Visit(step, 0, Map.of(), 1), asked, () -> monitor.run(endStep));
         }
-        return new Claim(visit, ranges, () -> monitor.run(() -> {
-            endStep.run();
-            feeder.release(visit);
-        }));
+        return new Claim(
+                visit,
+                ranges,
+                () -> monitor.run(() -> {
+                    endStep.run();
+                    feeder.release(visit);
+                }));
     }
 
     private void requireUsable(List<PageRange> asked) {
@@ -164,7 +168,8 @@ final class StreamPlan implements Plan {
                     : new TierMemException(
                             Reason.TIMEOUT,
                             "Step " + visit.step + " of a stream timed out after "
-                                    + TimeUnit.NANOSECONDS.toMillis(runtime.leases().timeoutNanos) + " ms: it has room in "
+                                    + TimeUnit.NANOSECONDS.toMillis(runtime.leases().timeoutNanos)
+                                    + " ms: it has room in "
                                     + runtime.limits().describe(runtime.pager(), account)
                                     + " but a transfer has not delivered; check the drive or device, or allow more time");
         }
