@@ -54,7 +54,8 @@ final class DeviceBench extends Bench {
         report.atMost(prefix + "demand_delay_under_load", loaded / idle, 2);
         report.put(prefix + "demand_p99_idle_microseconds", idle);
         report.put(prefix + "demand_p99_loaded_microseconds", loaded);
-        report.put(prefix + "demand_delay_under_load_16_mib", model.demandMicros(8, true) / model.demandMicros(8, false));
+        report.put(
+                prefix + "demand_delay_under_load_16_mib", model.demandMicros(8, true) / model.demandMicros(8, false));
     }
 
     private static double shareOfFloor(OversizedModel model, double computeSeconds) {

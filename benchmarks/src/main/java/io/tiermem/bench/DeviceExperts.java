@@ -38,7 +38,8 @@ final class DeviceExperts implements AutoCloseable {
     /** @param shareOfFloor the time that the missed bytes need on the link, over the time that the engine waited */
     record Result(double shareOfFloor, double missRate) {}
 
-    private final EmulatedMachine machine = EmulatedMachine.builder().countOnly().build();
+    private final EmulatedMachine machine =
+            EmulatedMachine.builder().countOnly().build();
     private final long matrixBytes;
     private final TieredMemory memory;
     private final Region file;
@@ -48,7 +49,11 @@ final class DeviceExperts implements AutoCloseable {
     private DeviceExperts(double bitsPerWeight) {
         matrixBytes = Math.round(WEIGHTS_IN_MATRIX * bitsPerWeight / Byte.SIZE);
         long bytes = matrixBytes * MATRICES * EXPERTS * LAYERS;
-        memory = TierMem.builder().backend(machine).hbm(bytes / 4).dram(2 * bytes).build();
+        memory = TierMem.builder()
+                .backend(machine)
+                .hbm(bytes / 4)
+                .dram(2 * bytes)
+                .build();
         file = memory.map(machine.file(bytes));
         cache = memory.devices().getFirst().sliceCache();
         var random = new SplittableRandom(1);
@@ -86,7 +91,8 @@ final class DeviceExperts implements AutoCloseable {
         Duration computing = Duration.ZERO;
         for (int token = firstToken; token < endToken; token++) {
             for (int layer = 0; layer < LAYERS; layer++) {
-                computing = computing.plus(compute(cache.lease(slices(layer, routing.get(layer).get(token))), USED));
+                computing = computing.plus(
+                        compute(cache.lease(slices(layer, routing.get(layer).get(token))), USED));
             }
         }
         return machine.elapsed().minus(start).minus(computing);
@@ -95,8 +101,11 @@ final class DeviceExperts implements AutoCloseable {
     /** Runs one kernel over all the experts of a lease, at the speed of HBM, closes it, and returns the kernel's time. */
     private Duration compute(SliceLease experts, int count) {
         try (experts) {
-            long[] addresses = IntStream.range(0, count * MATRICES).mapToLong(experts::address).toArray();
-            var time = Duration.ofNanos(Math.round(1e9 * addresses.length * matrixBytes / Profile.H100_HBM.bandwidth()));
+            long[] addresses = IntStream.range(0, count * MATRICES)
+                    .mapToLong(experts::address)
+                    .toArray();
+            var time =
+                    Duration.ofNanos(Math.round(1e9 * addresses.length * matrixBytes / Profile.H100_HBM.bandwidth()));
             machine.run(0, time, gpu -> {
                 for (long address : addresses) {
                     var _ = gpu.read(address, matrixBytes);

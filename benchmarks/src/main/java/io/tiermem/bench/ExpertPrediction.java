@@ -64,7 +64,9 @@ record ExpertPrediction(Model model, Workload workload, Hardware host) {
         report.put("expert_predicted_from_speeds_alone", fromAlone);
         report.put("expert_predicted_here", here);
         report.put("expert_bytes_read_per_token", (long) median(runs, "read"));
-        report.put("expert_predicted_bytes_read_per_token", predicted.placement().getLast().readPerStep());
+        report.put(
+                "expert_predicted_bytes_read_per_token",
+                predicted.placement().getLast().readPerStep());
         report.put("expert_fits_seconds_per_token", speeds.seconds());
         report.put("expert_fio_beside_decoding_bytes_per_second", (long) speeds.driveBesideCompute());
         report.put("expert_drive_bytes_per_second", (long) host.bandwidth(Tier.NVME));

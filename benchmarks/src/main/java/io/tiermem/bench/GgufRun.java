@@ -103,7 +103,9 @@ record GgufRun(Side side, long budget, Path file, int[] prompt, int[] answer, in
     }
 
     private void decodeBesideFio(GgufModel model, ObjectNode result) throws Exception {
-        var tokens = IntStream.iterate(0, i -> (i + 1) % answer.length).map(i -> answer[i]).iterator();
+        var tokens = IntStream.iterate(0, i -> (i + 1) % answer.length)
+                .map(i -> answer[i])
+                .iterator();
         try (Sequence sequence = model.open(MOST_TOKENS_BESIDE_FIO, null)) {
             Fio.Beside both = Fio.beside(List.of(file), () -> {
                 sequence.feed(tokens.nextInt());

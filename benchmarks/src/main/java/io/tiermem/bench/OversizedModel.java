@@ -47,9 +47,11 @@ final class OversizedModel implements AutoCloseable {
                 .build();
         gpu = memory.devices().getFirst();
         Region weights = onHost(WEIGHTS);
-        plan = loop.apply(gpu, IntStream.range(0, LAYERS)
-                .mapToObj(layer -> List.of(weights.slice(layer * LAYER, LAYER)))
-                .toList());
+        plan = loop.apply(
+                gpu,
+                IntStream.range(0, LAYERS)
+                        .mapToObj(layer -> List.of(weights.slice(layer * LAYER, LAYER)))
+                        .toList());
     }
 
     /** Returns a file that the host has read, so that CXL holds it. */

@@ -53,11 +53,7 @@ class SimulationTest {
                         "page/Request.java",
                         "if (admitted) {",
                         "if (admitted && ended) {"),
-                new Bug(
-                        "a checksum is ignored",
-                        "page/Scratch.java",
-                        "checksum != copy.checksum()",
-                        "false"),
+                new Bug("a checksum is ignored", "page/Scratch.java", "checksum != copy.checksum()", "false"),
                 new Bug(
                         "a quota is ignored",
                         "page/Account.java",

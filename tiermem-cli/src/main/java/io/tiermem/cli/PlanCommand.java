@@ -36,7 +36,11 @@ import picocli.CommandLine.Spec;
         description = "Estimate a model's speed and cost on given tiers, by emulation.",
         sortOptions = false,
         abbreviateSynopsis = true,
-        footer = {"", "Try: ./tiermem plan MODEL --here", "     ./tiermem plan --weights 140GB --layers 80 --hbm 80GB@3500GB/s --cxl 4TB@128GB/s"})
+        footer = {
+            "",
+            "Try: ./tiermem plan MODEL --here",
+            "     ./tiermem plan --weights 140GB --layers 80 --hbm 80GB@3500GB/s --cxl 4TB@128GB/s"
+        })
 final class PlanCommand implements Runnable {
     private final Terminal terminal;
     private final ModelLocator models;
@@ -210,7 +214,12 @@ final class PlanCommand implements Runnable {
         Hardware host = here ? measureHost(notes) : null;
         var shared = new Prices(0, 0, dramPrice, cxlPrice, nvmePrice, years, 0);
         List<Planner> planners = asUsage(() -> Stream.concat(Stream.of(hardware), others.stream())
-                .map(each -> new Planner(model, each.hardware(each.equals(hardware) ? host : null), each.prices(shared, hbmPrice), workload, pageSize))
+                .map(each -> new Planner(
+                        model,
+                        each.hardware(each.equals(hardware) ? host : null),
+                        each.prices(shared, hbmPrice),
+                        workload,
+                        pageSize))
                 .toList());
         List<Integer> sizes = Stream.concat(batches.stream(), sweep ? Planner.DOUBLING.stream() : Stream.of())
                 .distinct()
@@ -253,7 +262,8 @@ final class PlanCommand implements Runnable {
     private Workload routed(Workload workload, Model model) {
         return routing == null
                 ? workload
-                : workload.withRouting(Conversation.recorded(RoutingFile.read(models.environment().expand(routing)), model));
+                : workload.withRouting(Conversation.recorded(
+                        RoutingFile.read(models.environment().expand(routing)), model));
     }
 
     private Workload workload(Model model, List<String> notes) {
@@ -284,7 +294,8 @@ final class PlanCommand implements Runnable {
         return new Workload(
                 context > 0 ? context : traffic.context(),
                 output > 0 ? output : traffic.output(),
-                model.kv().bytes(1) > 0 ? traffic : Reuse.NONE, null);
+                model.kv().bytes(1) > 0 ? traffic : Reuse.NONE,
+                null);
     }
 
     private void requireKv(Model model) {

@@ -39,9 +39,9 @@ public final class ThisMachine {
         Profile dram = Profile.DDR5
                 .withCapacity(DefaultBudget.most(available))
                 .withBandwidth(Math.min(memory, processors * SPEED_OF_A_PROCESSOR));
-        Profile nvme = Profile.NVME_GEN5.withCapacity(folder.toFile().getTotalSpace()).withBandwidth(drive);
-        return new Hardware(
-                Map.of(Tier.DRAM, dram, Tier.NVME, nvme), 1, null, processors * FLOPS_OF_A_PROCESSOR, null);
+        Profile nvme =
+                Profile.NVME_GEN5.withCapacity(folder.toFile().getTotalSpace()).withBandwidth(drive);
+        return new Hardware(Map.of(Tier.DRAM, dram, Tier.NVME, nvme), 1, null, processors * FLOPS_OF_A_PROCESSOR, null);
     }
 
     private static double speed(List<Finding> findings, String name) {

@@ -206,7 +206,8 @@ class PlanTest {
         JsonNode result = plan(SMALL + "--here --dram 500MB");
 
         assertNear(result, "/placement/dram/capacity_bytes", 500e6, 0);
-        assertNear(result, "/placement/nvme/capacity_bytes", (double) home.toFile().getTotalSpace(), 0);
+        assertNear(
+                result, "/placement/nvme/capacity_bytes", (double) home.toFile().getTotalSpace(), 0);
         assertNear(result, "/placement/nvme/read_bytes_per_step", 500e6, 15);
         assertThat(result.required("assumptions").toString()).doesNotContain("307 GB/s");
     }

@@ -102,7 +102,8 @@ class SelfTestTest {
     @Test
     void catchesOneFlippedBitInACopy() throws Throwable {
         // Without the library's file, the measurements' own processes fail at once, and the checks must still run.
-        Files.delete(LoadedDouble.use(folder, Map.of("devices", 1L, "corrupt", 1L)).library());
+        Files.delete(
+                LoadedDouble.use(folder, Map.of("devices", 1L, "corrupt", 1L)).library());
         assertThat(statuses(selfTest(1)))
                 .containsAllEntriesOf(Map.of(
                         "DRAM",

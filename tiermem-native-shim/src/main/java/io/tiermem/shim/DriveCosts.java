@@ -65,7 +65,8 @@ public record DriveCosts(Path file, long byteSize, ObjDoubleConsumer<String> fig
             // cuFile can refuse a file, which only a read shows. A figure must not bear the name of a path not taken.
             Runnable requirePath = () -> {
                 if (direct && !store.readsDrivesDirectly()) {
-                    throw new UnsupportedOperationException("cuFile did not read the file; its state: " + CuFile.describe());
+                    throw new UnsupportedOperationException(
+                            "cuFile did not read the file; its state: " + CuFile.describe());
                 }
             };
             target.read(0, source, 0, SECTOR, true);
@@ -92,11 +93,14 @@ public record DriveCosts(Path file, long byteSize, ObjDoubleConsumer<String> fig
     }
 
     private void time(String name, LinuxPlatform platform, LongConsumer readPage, LongConsumer readSector) {
-        double seconds = Samples.median(1, () -> CompletableFuture.allOf(IntStream.range(0, QUEUE_DEPTH)
-                        .mapToObj(first -> CompletableFuture.runAsync(
-                                () -> readStripe(first, readPage), job -> platform.submit(null, null, true, job)))
-                        .toArray(CompletableFuture<?>[]::new))
-                .join());
+        double seconds = Samples.median(
+                1,
+                () -> CompletableFuture.allOf(IntStream.range(0, QUEUE_DEPTH)
+                                .mapToObj(first -> CompletableFuture.runAsync(
+                                        () -> readStripe(first, readPage),
+                                        job -> platform.submit(null, null, true, job)))
+                                .toArray(CompletableFuture<?>[]::new))
+                        .join());
         figures.accept(name + "_bytes_per_second", byteSize / seconds);
         var random = new SplittableRandom(1);
         figures.accept(

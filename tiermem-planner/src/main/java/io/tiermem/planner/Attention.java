@@ -22,7 +22,8 @@ final class Attention {
     }
 
     static double headSize(ModelConfig config) {
-        return config.count(Math.floor(config.hidden() / heads(config)), "head_dim", "attention_head_dim", "kv_channels");
+        return config.count(
+                Math.floor(config.hidden() / heads(config)), "head_dim", "attention_head_dim", "kv_channels");
     }
 
     /** Returns whether the layer attends to the KV of an earlier one, and keeps none. */
@@ -98,7 +99,8 @@ final class Attention {
         } else if (config.has("index_topk_pattern")) {
             return !config.text("index_topk_pattern").startsWith("S", config.layer());
         }
-        double counted = config.layer() + 1.0 - config.field("index_skip_topk_offset").asInt(2);
+        double counted =
+                config.layer() + 1.0 - config.field("index_skip_topk_offset").asInt(2);
         return Math.max(counted, 0) % config.count(1, "index_topk_freq") == 0;
     }
 }

@@ -41,7 +41,8 @@ record CachedExperts(Map<Tier, Double> held, Map<Tier, Double> read, double wait
     static CachedExperts of(Model model, Hardware hardware, Conversation conversation, int batch, double kv, int uses) {
         double all = model.bytesRead(1) - model.denseBytes();
         Map<Tier, Double> held = room(model, hardware, model.denseBytes() + kv, all);
-        double onHost = HOST.stream().mapToDouble(tier -> held.getOrDefault(tier, 0.0)).sum();
+        double onHost =
+                HOST.stream().mapToDouble(tier -> held.getOrDefault(tier, 0.0)).sum();
         if (onHost < all && !hardware.has(Tier.NVME)) {
             throw Errors.doesNotFit("the host must keep a copy of all " + Units.size(all) + " of experts, since they"
                     + " come and go in the GPU, and has room for " + Units.size(onHost)

@@ -88,7 +88,8 @@ public final class Conversation {
     /** Returns a trace's routing. Its layers stand for the model's, and its sizes are not used. */
     public static Conversation recorded(Routing trace, Model model) {
         if (model.expertLayers() == 0) {
-            throw Errors.badInput("this model has no routed experts; leave out --routing, or give a mixture of experts");
+            throw Errors.badInput(
+                    "this model has no routed experts; leave out --routing, or give a mixture of experts");
         } else if (trace.tokens() <= RoutingReplay.WARM_UP_TOKENS) {
             throw Errors.badInput("the routing has only " + trace.tokens() + " tokens, and the first "
                     + RoutingReplay.WARM_UP_TOKENS + " are not counted; record a longer one");

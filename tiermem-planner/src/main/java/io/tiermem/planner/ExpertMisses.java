@@ -28,8 +28,7 @@ record ExpertMisses(double experts, double layers) {
      * @param shares of all experts that each cache holds, from the top down
      * @param uses about how many uses of an expert to replay
      */
-    static List<ExpertMisses> replay(
-            Conversation conversation, Model model, int batch, List<Double> shares, int uses) {
+    static List<ExpertMisses> replay(Conversation conversation, Model model, int batch, List<Double> shares, int uses) {
         int expertsPerLayer = model.expertsPerLayer();
         int tokens = batch == 1 ? conversation.tokens() : Math.min(TOKENS_OF_A_BATCH, conversation.tokens());
         double usesInLayer = tokens * Math.min(expertsPerLayer, batch * conversation.meanChosen());

@@ -22,8 +22,26 @@ final class GgufShapes {
 
     /** Where the header does not say which layers have a window, all but the last of each so many have. */
     private static final Map<String, Integer> WINDOW_PERIODS = Map.of(
-            "gemma2", 2, "gpt-oss", 2, "gemma3", 6, "gemma3n", 5, "llama4", 4, "cohere2", 4, "olmo2", 4, "exaone4", 4,
-            "exaone-moe", 4, "afmoe", 4);
+            "gemma2",
+            2,
+            "gpt-oss",
+            2,
+            "gemma3",
+            6,
+            "gemma3n",
+            5,
+            "llama4",
+            4,
+            "cohere2",
+            4,
+            "olmo2",
+            4,
+            "exaone4",
+            4,
+            "exaone-moe",
+            4,
+            "afmoe",
+            4);
 
     private static final int LLAMA_4_CHUNK = 8192;
 
@@ -52,7 +70,8 @@ final class GgufShapes {
         var kept = new Block("");
         for (int number = 0; number < layers; number++) {
             ModelConfig layer = config.ofLayer(number);
-            boolean recurs = recurrent.contains(number) || (number + 1) % layer.count(1, "full_attention_interval") != 0;
+            boolean recurs =
+                    recurrent.contains(number) || (number + 1) % layer.count(1, "full_attention_interval") != 0;
             if (recurs) {
                 state(layer, kept);
             }
@@ -111,7 +130,8 @@ final class GgufShapes {
         } else {
             double inner = layer.required("ssm.inner_size");
             double state = layer.required("ssm.state_size");
-            kept.convolution("", inner + 2 * layer.count(0, "ssm.group_count") * state, layer.count(4, "ssm.conv_kernel"));
+            kept.convolution(
+                    "", inner + 2 * layer.count(0, "ssm.group_count") * state, layer.count(4, "ssm.conv_kernel"));
             kept.recurrentState(inner * state);
         }
     }

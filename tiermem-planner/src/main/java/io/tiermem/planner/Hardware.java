@@ -29,7 +29,8 @@ public record Hardware(
 
     public Hardware {
         if (!tiers.containsKey(Tier.HBM) && !tiers.containsKey(Tier.DRAM)) {
-            throw Errors.badInput("there is no memory to compute from; give --hbm or --dram, as in --hbm h100, or --here for this machine");
+            throw Errors.badInput(
+                    "there is no memory to compute from; give --hbm or --dram, as in --hbm h100, or --here for this machine");
         }
         if (measured != null && measured.contended() && !tiers.containsKey(Tier.NVME)) {
             throw Errors.badInput("--contended gives the speed of a drive, but there is none; add --nvme");

@@ -22,7 +22,10 @@ public final class ModelShapes {
         boolean folder = Files.isDirectory(path);
         Path config = folder ? path.resolve(CONFIG) : path;
         String name = name(config);
-        if (name.endsWith(".json") && !name.endsWith(".index.json") && Files.exists(config) && !(folder && hasWeights(path))) {
+        if (name.endsWith(".json")
+                && !name.endsWith(".index.json")
+                && Files.exists(config)
+                && !(folder && hasWeights(path))) {
             return ConfigShapes.model(ModelConfig.read(config), bitsPerWeight);
         }
         try (TieredMemory memory =

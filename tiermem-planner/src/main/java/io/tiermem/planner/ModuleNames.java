@@ -27,7 +27,8 @@ final class ModuleNames {
                     throw config.invalid("has the bad regular expression " + ModelConfig.quote(name));
                 }
             } else if (name.contains("*")) {
-                String path = Pattern.quote(usual(name).replaceFirst("^\\.", "")).replace("*", "\\E.*\\Q");
+                String path =
+                        Pattern.quote(usual(name).replaceFirst("^\\.", "")).replace("*", "\\E.*\\Q");
                 patterns.add(Pattern.compile("(.*\\.)?" + path + "(\\.|$)"));
             } else {
                 parts.add(usual(name));

@@ -189,8 +189,10 @@ public record Planner(Model model, Hardware hardware, Prices prices, Workload wo
             if (e.reason() != TierMemException.Reason.NO_CAPACITY && e.reason() != TierMemException.Reason.TIMEOUT) {
                 throw e;
             }
-            double largest = model.steps().stream().mapToDouble(work::planned).max().orElseThrow();
-            throw Errors.doesNotFit("one layer needs up to " + Units.size(largest + work.experts().held(on.top()))
+            double largest =
+                    model.steps().stream().mapToDouble(work::planned).max().orElseThrow();
+            throw Errors.doesNotFit("one layer needs up to "
+                    + Units.size(largest + work.experts().held(on.top()))
                     + " at once, in whole pages; enlarge --"
                     + Units.key(on.top()));
         }
@@ -258,7 +260,8 @@ public record Planner(Model model, Hardware hardware, Prices prices, Workload wo
         }
         double link = moved / on.linkBandwidth();
         busy.put("link", link);
-        double stalled = run.pass.seconds() - run.compute.seconds - run.work.experts().waitSeconds();
+        double stalled =
+                run.pass.seconds() - run.compute.seconds - run.work.experts().waitSeconds();
         busy.put("transfer_overhead", Math.max(moving, link) < 0.8 * stalled ? stalled : 0);
         if (run.compute.arithmetic) {
             busy.put("compute", run.compute.seconds);

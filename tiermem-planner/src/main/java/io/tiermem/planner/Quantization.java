@@ -76,7 +76,11 @@ final class Quantization {
 
     private void leaveOut(JsonNode settings) {
         Stream<String> listed = Stream.of(
-                        "modules_to_not_convert", "ignore", "ignored_layers", "exclude_modules", "llm_int8_skip_modules")
+                        "modules_to_not_convert",
+                        "ignore",
+                        "ignored_layers",
+                        "exclude_modules",
+                        "llm_int8_skip_modules")
                 .flatMap(key -> settings.path(key).valueStream())
                 .map(JsonNode::asText);
         // GPTQ marks with "-:" the regular expressions of the modules that it skips.
@@ -104,14 +108,15 @@ final class Quantization {
                 rules.add(new Rule(HEAD, Format.plain(settings.path("head_bits").asDouble(6))));
                 rules.add(new Rule(covered, Format.plain(bits(settings, "bits"))));
             }
-            case String _ when settings.path("load_in_8bit").asBoolean() ->
-                rules.add(new Rule(covered, new Format(8, 0, 4, 0)));
-            case String _ when settings.path("load_in_4bit").asBoolean() -> {
+            case String _
+            when settings.path("load_in_8bit").asBoolean() -> rules.add(new Rule(covered, new Format(8, 0, 4, 0)));
+            case String _
+            when settings.path("load_in_4bit").asBoolean() -> {
                 boolean smallScales = settings.path("bnb_4bit_use_double_quant").asBoolean();
                 rules.add(new Rule(covered, new Format(4, 64, smallScales ? 1 : 4, 0)));
             }
-            case String _ when method.isEmpty() && settings.has("bits") ->
-                rules.add(new Rule(covered, integers(settings, 0)));
+            case String _
+            when method.isEmpty() && settings.has("bits") -> rules.add(new Rule(covered, integers(settings, 0)));
             default -> throw unknown(method);
         }
     }
@@ -179,7 +184,8 @@ final class Quantization {
         if (!mode.matches("affine|mxfp4|mxfp8|nvfp4")) {
             throw unknown(mode);
         }
-        return new Format(bits(settings, "bits"), settings.path("group_size").asDouble(64), mode.equals("affine") ? 4 : 1, 0);
+        return new Format(
+                bits(settings, "bits"), settings.path("group_size").asDouble(64), mode.equals("affine") ? 4 : 1, 0);
     }
 
     private Predicate<Matrix> named(List<String> names) {
@@ -200,7 +206,8 @@ final class Quantization {
     }
 
     private RuntimeException unknown(String name) {
-        return Errors.badInput(config.path() + " has the quantization " + ModelConfig.quote(name)
-                + ", which the planner does not know; give --bits, the folder with the weights, or --weights and --layers");
+        return Errors.badInput(
+                config.path() + " has the quantization " + ModelConfig.quote(name)
+                        + ", which the planner does not know; give --bits, the folder with the weights, or --weights and --layers");
     }
 }

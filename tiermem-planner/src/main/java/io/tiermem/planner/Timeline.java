@@ -66,7 +66,8 @@ public final class Timeline {
      */
     public List<Double> stalledSeconds() {
         long[] total = samples.stream()
-                .mapToLong(sample -> sample.stats.stalled().toNanos() + Math.round(1e9 * sample.experts.waitSeconds() * sample.passes))
+                .mapToLong(sample -> sample.stats.stalled().toNanos()
+                        + Math.round(1e9 * sample.experts.waitSeconds() * sample.passes))
                 .toArray();
         for (int i = total.length - 1; i > 0; i--) {
             total[i - 1] = Math.max(total[i - 1], total[i] - gapBefore(i));

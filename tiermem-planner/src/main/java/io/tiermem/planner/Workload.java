@@ -9,7 +9,8 @@ import org.jspecify.annotations.Nullable;
  * @param output the tokens of an answer, or 0 to count decoding alone
  * @param routing how a sequence chooses experts; null for a dense model, or for a seeded routing
  */
-public record Workload(int context, int output, Reuse reuse, @Nullable Conversation routing) {
+public record Workload(
+        int context, int output, Reuse reuse, @Nullable Conversation routing) {
     public static final int DEFAULT_CONTEXT = 1024;
 
     /** Returns requests that share nothing. */

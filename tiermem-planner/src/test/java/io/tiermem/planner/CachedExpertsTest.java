@@ -7,6 +7,7 @@ import static org.assertj.core.api.Assertions.withinPercentage;
 import io.tiermem.api.Tier;
 import io.tiermem.planner.trace.Replay.Eviction;
 import io.tiermem.planner.trace.RoutingReplay;
+import io.tiermem.sim.Profile;
 import io.tiermem.trace.Routing;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -14,7 +15,6 @@ import java.util.EnumMap;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.IntStream;
-import io.tiermem.sim.Profile;
 import org.junit.jupiter.api.Test;
 
 /** The model has 20 layers, each with 10 MB that every token reads and 64 experts of 1 MB, of which a token uses 4. */
@@ -87,7 +87,8 @@ class CachedExpertsTest {
 
     @Test
     void theDriveSeesOnlyWhatBothHbmAndDramMiss() {
-        Estimate allOnHost = planner(Map.of(Tier.HBM, "360MB", Tier.DRAM, "2GB")).estimate(1);
+        Estimate allOnHost =
+                planner(Map.of(Tier.HBM, "360MB", Tier.DRAM, "2GB")).estimate(1);
         Estimate overDrive = planner(Map.of(Tier.HBM, "360MB", Tier.DRAM, "640MB", Tier.NVME, "1TB@1GB/s"))
                 .estimate(1);
 
@@ -121,7 +122,8 @@ class CachedExpertsTest {
 
     @Test
     void aGpusExpertsNeedACopyBelow() {
-        assertThatThrownBy(() -> planner(Map.of(Tier.HBM, "1GB", Tier.DRAM, "1GB")).estimate(1))
+        assertThatThrownBy(
+                        () -> planner(Map.of(Tier.HBM, "1GB", Tier.DRAM, "1GB")).estimate(1))
                 .hasMessageContainingAll("1.28 GB of experts", "add --nvme");
     }
 }

@@ -83,9 +83,7 @@ class ModelShapesTest {
     }
 
     @ParameterizedTest
-    @CsvSource(
-            delimiter = '|',
-            textBlock = """
+    @CsvSource(delimiter = '|', textBlock = """
             "model_type": "rwkv7"                                      | model family "rwkv7"
             "model_type": "llama", "text_config": {"model_type": "x"}  | model family "x"
             "layer_types": ["hyena"]                                   | layer type "hyena"

@@ -30,9 +30,7 @@ class QuantizationTest {
     }
 
     @ParameterizedTest
-    @CsvSource(
-            delimiter = '|',
-            textBlock = """
+    @CsvSource(delimiter = '|', textBlock = """
             5.732 | "quant_method": "gptq", "bits": 4, "group_size": 128
             5.599 | "quant_method": "gptq", "bits": 4, "group_size": -1
             7.718 | "quant_method": "gptq", "bits": 4, "group_size": 128, "dynamic": {"-:.*attn.*": {}}

@@ -33,7 +33,11 @@ class WeightShapesTest {
 
     /** Writes tensors of 64 elements of 16 bits. The family is put before each key but those of a split. */
     private Path gguf(String file, String family, Map<String, Object> settings, String... tensors) throws IOException {
-        out.clear().put("GGUF".getBytes(UTF_8)).putInt(3).putLong(tensors.length).putLong(settings.size() + 1L);
+        out.clear()
+                .put("GGUF".getBytes(UTF_8))
+                .putInt(3)
+                .putLong(tensors.length)
+                .putLong(settings.size() + 1L);
         string("general.architecture").putInt(8);
         string(family);
         settings.forEach((key, value) -> {

@@ -110,7 +110,9 @@ final class Model {
             Part part = lease.parts.get(i);
             long base = lease.lease.address(i) - part.offset;
             require(
-                    part.length == 0 || !lease.stable || part.buffer.addresses.computeIfAbsent(lease.side, _ -> base) == base,
+                    part.length == 0
+                            || !lease.stable
+                            || part.buffer.addresses.computeIfAbsent(lease.side, _ -> base) == base,
                     part + " has moved");
             if (part.use == Use.OVERWRITE) {
                 scribble(lease, i);

@@ -211,7 +211,10 @@ public final class Simulation {
 
     private void changeALimit(Tenant tenant) {
         Tier tier = pick(world.tiers);
-        long bytes = (2L + random.nextInt(tier == Tier.NVME ? 200 : 20)) * PAGE * world.scale * (tier == Tier.HBM && world.scale > 1 ? 3 : 1);
+        long bytes = (2L + random.nextInt(tier == Tier.NVME ? 200 : 20))
+                * PAGE
+                * world.scale
+                * (tier == Tier.HBM && world.scale > 1 ? 3 : 1);
         note("limit " + tier + " " + bytes);
         if (tier == Tier.DRAM && cacheShare > 0 && random.nextBoolean()) {
             reserve(tenant, (long) random.nextInt(6) * PAGE);
@@ -241,7 +244,8 @@ public final class Simulation {
                         Math.min(stride, buffer.size() - i * stride),
                         file || i % 3 != 1 ? Use.READ : i % 2 == 0 ? Use.WRITE : Use.OVERWRITE))
                 .toList();
-        List<List<Range>> ranges = steps.stream().map(part -> List.of(part.range())).toList();
+        List<List<Range>> ranges =
+                steps.stream().map(part -> List.of(part.range())).toList();
         Map<Integer, Plan> plans = stream ? buffer.streams : buffer.plans;
         Plan plan = plans.computeIfAbsent(
                 side,
@@ -290,7 +294,8 @@ public final class Simulation {
         if (use != Use.READ) {
             buffer.writers.set(side);
         }
-        return new Part(buffer, offset, random.nextInt(Math.min(3 * PAGE * world.scale, buffer.size() - offset) + 1), use);
+        return new Part(
+                buffer, offset, random.nextInt(Math.min(3 * PAGE * world.scale, buffer.size() - offset) + 1), use);
     }
 
     private void collect() {
@@ -330,7 +335,8 @@ public final class Simulation {
         for (Tier tier : world.tiers) {
             world.tenants.forEach(tenant -> tenant.quota(tier, 0, Long.MAX_VALUE));
         }
-        world.memory.resize(Tier.DRAM, Math.max(World.BUDGET * world.scale, world.tiers.contains(Tier.NVME) ? 0 : 1 << 20));
+        world.memory.resize(
+                Tier.DRAM, Math.max(World.BUDGET * world.scale, world.tiers.contains(Tier.NVME) ? 0 : 1 << 20));
         for (int side = world.gpus; side >= 0; side--) {
             for (Buffer buffer : side == world.lostSide ? List.<Buffer>of() : buffers) {
                 readAll(buffer, side);

@@ -31,7 +31,9 @@ interface Feed {
         Map<String, Long> before = counters();
         var later = new Samples();
         int passes = 0;
-        for (long start = System.nanoTime(); passes < job.rounds() && System.nanoTime() - start < MOST_NANOS; passes++) {
+        for (long start = System.nanoTime();
+                passes < job.rounds() && System.nanoTime() - start < MOST_NANOS;
+                passes++) {
             later.time(() -> pass(job.schedule(), probe));
         }
         figures.accept(name + "_pass_seconds", later.median());
@@ -48,7 +50,10 @@ interface Feed {
                 long wrong;
                 try {
                     for (int i = 0; i < spans.size(); i++) {
-                        probe.startCheck(addresses.applyAsLong(i), spans.get(i).byteSize(), spans.get(i).seed());
+                        probe.startCheck(
+                                addresses.applyAsLong(i),
+                                spans.get(i).byteSize(),
+                                spans.get(i).seed());
                     }
                 } finally {
                     wrong = probe.finishChecks();

@@ -48,7 +48,9 @@ public final class JobProcess {
                 Path.of(System.getProperty("java.home"), "bin", "java").toString(),
                 "--enable-native-access=ALL-UNNAMED",
                 "-cp",
-                System.getProperty("java.class.path") + File.pathSeparator + System.getProperty("jdk.module.path", "")));
+                System.getProperty("java.class.path")
+                        + File.pathSeparator
+                        + System.getProperty("jdk.module.path", "")));
         System.getProperties().stringPropertyNames().stream()
                 .filter(name -> name.startsWith("tiermem.") || name.startsWith("org.slf4j."))
                 .forEach(name -> command.add("-D" + name + "=" + System.getProperty(name)));

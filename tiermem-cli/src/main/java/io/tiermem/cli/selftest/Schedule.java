@@ -79,9 +79,12 @@ record Schedule(long byteSize, long budget, List<List<Span>> steps) implements S
                 .sorted(Comparator.comparingInt(Expert::number))
                 .forEach(expert -> layers.computeIfAbsent(expert.layer(), _ -> new ArrayList<>())
                         .add(expert));
-        double largestStep = choices.stream().mapToDouble(choice -> bytes(choice.experts())).max().orElseThrow();
-        double scale = Math.min(
-                1, room / Math.max(bytes(layers.values().iterator().next()), 8 * largestStep));
+        double largestStep = choices.stream()
+                .mapToDouble(choice -> bytes(choice.experts()))
+                .max()
+                .orElseThrow();
+        double scale =
+                Math.min(1, room / Math.max(bytes(layers.values().iterator().next()), 8 * largestStep));
 
         Map<Expert, Span> places = new HashMap<>();
         long end = 0;

@@ -46,7 +46,10 @@ public final class SelfTest {
      * @param measured the figures of the first GPU, if there is one
      */
     public record Report(
-            List<Check> checks, List<Transfer> transfers, boolean testDouble, @Nullable Measured measured) {}
+            List<Check> checks,
+            List<Transfer> transfers,
+            boolean testDouble,
+            @Nullable Measured measured) {}
 
     /** The figures that were measured on a GPU, by key, and the newest CUDA that its driver supports. */
     public record Measured(String gpu, String cudaVersion, Map<String, Double> figures) {}

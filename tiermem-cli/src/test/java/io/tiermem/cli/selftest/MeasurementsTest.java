@@ -76,8 +76,8 @@ class MeasurementsTest {
     void givesNoTimeForWrongBytes() throws Throwable {
         var _ = LoadedDouble.use(folder, Map.of("devices", 1L, "memory", 160 * MIB, "corrupt", 1L));
         Map<String, Status> statuses = measureHere(Scale.SMALLEST, folder);
-        for (String part :
-                List.of("ring reads", "model memcpy", "model stream", "model plan", "experts memcpy", "experts cache")) {
+        for (String part : List.of(
+                "ring reads", "model memcpy", "model stream", "model plan", "experts memcpy", "experts cache")) {
             assertThat(statuses).containsEntry("GPU 0 " + part, Status.FAILED);
             assertThat(figures).doesNotContainKey(part.replace(' ', '_') + "_pass_seconds");
         }
@@ -125,9 +125,11 @@ class MeasurementsTest {
         for (long bytes : new long[] {0, 1, 4097, 1L << 40}) {
             Schedule schedule = Schedule.experts(routing(3, bytes), 100 * MIB);
             assertThat(schedule.byteSize()).isBetween(1L, 100 * MIB);
-            assertThat(schedule.steps()).isNotEmpty().allSatisfy(step -> assertThat(step)
-                    .hasSize(2)
-                    .allMatch(span -> span.byteSize() % 8 == 0 && 4 * span.byteSize() <= schedule.budget()));
+            assertThat(schedule.steps())
+                    .isNotEmpty()
+                    .allSatisfy(step -> assertThat(step)
+                            .hasSize(2)
+                            .allMatch(span -> span.byteSize() % 8 == 0 && 4 * span.byteSize() <= schedule.budget()));
         }
     }
 }

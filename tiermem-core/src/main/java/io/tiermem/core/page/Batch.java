@@ -84,8 +84,10 @@ final class Batch {
         }
         Stream<Page> others = pages.stream()
                 .filter(other -> !other.equals(page) && queued(other))
-                .filter(other -> other.region.equals(page.region) && page.ledger().equals(other.ledger))
-                .filter(other -> source(other) instanceof Page from && source.ledger().equals(from.ledger));
+                .filter(other ->
+                        other.region.equals(page.region) && page.ledger().equals(other.ledger))
+                .filter(other ->
+                        source(other) instanceof Page from && source.ledger().equals(from.ledger));
         return Stream.concat(Stream.of(page), others)
                 .limit(most)
                 .sorted(Comparator.comparingLong(each -> each.index))

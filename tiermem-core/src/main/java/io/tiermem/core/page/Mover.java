@@ -68,7 +68,8 @@ final class Mover {
 
     /** Starts to bring in the absent and the refillable pages of a lease, or returns false if they do not fit now. */
     boolean demand(Request request, List<Page> absent, List<Page> stale) {
-        return enqueue(DEMAND, placement.reserve(absent, request::access, Placement.ANY), absent, stale, request.ranges);
+        return enqueue(
+                DEMAND, placement.reserve(absent, request::access, Placement.ANY), absent, stale, request.ranges);
     }
 
     /** Returns whether pages must be evicted to save kernel mappings. Only the host's pages use any. */

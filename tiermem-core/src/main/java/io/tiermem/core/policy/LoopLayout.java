@@ -39,7 +39,8 @@ public record LoopLayout(BitSet streamed, int window) {
         }
         var chooser = new Chooser(steps, pages);
         // The smallest window that works, from the one aimed at up to all the frames.
-        int low = Math.clamp((long) ((pages - frames) * WINDOW_SHARE), MIN_WINDOW, Math.max(MIN_WINDOW, MAX_WINDOW / scale));
+        int low = Math.clamp(
+                (long) ((pages - frames) * WINDOW_SHARE), MIN_WINDOW, Math.max(MIN_WINDOW, MAX_WINDOW / scale));
         int high = frames;
         LoopLayout best = null;
         for (int window = low; low < high; window = (low + high) >>> 1) {

@@ -31,7 +31,8 @@ public final class ManagedMemory {
             throw new UnsupportedOperationException("this GPU does not page managed memory");
         }
         onGpu = Handles.ON_DEVICE | (long) context.device << Integer.SIZE;
-        address = probe.keep(Call.FREE, context.with(() -> context.get(Call.MANAGED_ALLOCATE, byteSize, ATTACH_GLOBAL)));
+        address =
+                probe.keep(Call.FREE, context.with(() -> context.get(Call.MANAGED_ALLOCATE, byteSize, ATTACH_GLOBAL)));
         fill.accept(Driver.segment(address, byteSize));
         // With this advice the host keeps its copy, so an eviction writes nothing back.
         context.run(() -> probe.checkOptional(Call.ADVISE, address, byteSize, READ_MOSTLY, onGpu));

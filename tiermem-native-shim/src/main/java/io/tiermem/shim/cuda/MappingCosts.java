@@ -168,7 +168,12 @@ public final class MappingCosts {
             long source = context.with(() -> {
                 long base = reserve(room);
                 context.check(
-                        Call.MAP, base, room, 0, probe.keep(Call.RELEASE, context.get(Call.CREATE, room, properties, 0)), 0);
+                        Call.MAP,
+                        base,
+                        room,
+                        0,
+                        probe.keep(Call.RELEASE, context.get(Call.CREATE, room, properties, 0)),
+                        0);
                 probe.onClose(() -> context.free(Call.UNMAP, base, room));
                 context.check(Call.SET_ACCESS, base, room, access, 1);
                 var granting = new Samples();
