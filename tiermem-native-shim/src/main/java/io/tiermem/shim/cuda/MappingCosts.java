@@ -30,6 +30,7 @@ public final class MappingCosts {
     private final long access;
 
     /** Prepares to measure in {@code room} bytes of each side's memory. Larger sizes are left out. */
+    @SuppressWarnings("MustBeClosedChecker") // The probe closes the arena.
     public MappingCosts(GpuProbe probe, long room, int rounds, ObjDoubleConsumer<String> figures) {
         this.probe = probe;
         this.room = room;
