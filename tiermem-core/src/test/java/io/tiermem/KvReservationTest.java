@@ -113,6 +113,7 @@ class KvReservationTest {
     }
 
     @Test
+    @SuppressWarnings("try") // The sequence closes early, to let the waiting lease in.
     void anAdmittedSequenceIsLeasedWholeWithoutWaitingWhateverElseWantsTheDevice() {
         engine.serve(1, 3);
         Region other = memory.allocate(8 * PAGE);
@@ -265,6 +266,7 @@ class KvReservationTest {
     }
 
     @Test
+    @SuppressWarnings("try") // Two of the sequences close early.
     void aCommitMovesToAnEqualBlockOnlyIfThatIsReservedToo() {
         try (KvSequence first = reserve(2);
                 KvSequence second = reserve(2);

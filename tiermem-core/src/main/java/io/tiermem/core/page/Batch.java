@@ -86,8 +86,10 @@ final class Batch {
                 .filter(other -> !other.equals(page) && queued(other))
                 .filter(other ->
                         other.region.equals(page.region) && page.ledger().equals(other.ledger))
-                .filter(other ->
-                        source(other) instanceof Page from && source.ledger().equals(from.ledger));
+                .filter(other -> {
+                    Page from = source(other);
+                    return from != null && source.ledger().equals(from.ledger);
+                });
         return Stream.concat(Stream.of(page), others)
                 .limit(most)
                 .sorted(Comparator.comparingLong(each -> each.index))
