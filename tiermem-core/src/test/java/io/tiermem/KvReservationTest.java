@@ -201,7 +201,7 @@ class KvReservationTest {
         Region weights = memory.map(machine.file(1024 * PAGE));
         try (KvSequence sequence = open(prompt(1, 10), 10)) {
             for (int step = 0; step < 12; step++) {
-                gpu(0).lease(weights.slice(step % 4 * 256 * PAGE, 256 * PAGE)).close();
+                gpu(0).lease(weights.slice(step % 4 * 256L * PAGE, 256 * PAGE)).close();
             }
             gpu(0).lease(weights.slice(0, 312 * PAGE)).close();
             assertFails(() -> gpu(0).lease(weights.slice(0, 313 * PAGE)), Reason.TIMEOUT, "KV sequences reserve");
@@ -215,7 +215,7 @@ class KvReservationTest {
     void aPlanRunsBesideASequenceAndKeepsRoomForItsLargestStep(boolean streamed) {
         Region weights = memory.map(machine.file(16 * PAGE));
         List<List<Range>> steps = IntStream.range(0, 8)
-                .mapToObj(step -> List.of(weights.slice(step * 2 * PAGE, 2 * PAGE)))
+                .mapToObj(step -> List.of(weights.slice(step * 2L * PAGE, 2 * PAGE)))
                 .toList();
         try (Plan plan = streamed ? gpu(0).stream(steps) : gpu(0).plan(steps)) {
             IntStream.range(0, 8).forEach(step -> plan.acquire(step).close());

@@ -35,6 +35,7 @@ final class Layout {
     private static final int BISECTIONS = 16;
 
     /** For each step, the ranges that it streams, and the bytes that they take in a slot. */
+    @SuppressWarnings("ArrayRecordComponent") // Choices are never compared or printed.
     private record Choice(List<List<Extent>> streamed, long[] bytes) {
         long total() {
             return LongStream.of(bytes).sum();
