@@ -18,6 +18,7 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import java.util.SplittableRandom;
+import java.util.stream.LongStream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -126,6 +127,19 @@ class DeviceSliceCacheTest {
         rig.machine.advance(Duration.ofMillis(10));
         use(List.of(expert(5)));
         assertThat(cache.stats().hits()).isEqualTo(1);
+    }
+
+    @Test
+    void aLeaseOvertakesTheHintsThatWaitForTheDrive() {
+        List<Range> rows = LongStream.range(0, 256)
+                .mapToObj(row -> rig.weights.slice(row * 1000, 128))
+                .toList();
+        cache.prefetch(rows);
+        while (read(Tier.NVME) == 0) {
+            rig.machine.advance(Duration.ofNanos(10_000));
+        }
+        use(List.of(rows.getLast()));
+        assertThat(read(Tier.NVME)).isLessThan(64 * 128);
     }
 
     @Test

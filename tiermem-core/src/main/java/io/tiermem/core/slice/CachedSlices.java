@@ -15,7 +15,7 @@ import io.tiermem.core.sync.Monitor;
 import io.tiermem.core.transfer.Urgency;
 import java.time.Duration;
 import java.util.ArrayList;
-import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
@@ -108,7 +108,7 @@ public final class CachedSlices implements SliceCache {
             requireOpen();
             throw e;
         }
-        Map<SliceKey, Part> parts = new HashMap<>();
+        Map<SliceKey, Part> parts = new LinkedHashMap<>();
         fill(Urgency.DEMAND, once, fresh -> {
             for (Frame frame : frames) {
                 Load load = use(frame, hold, Urgency.DEMAND, once, fresh);
@@ -117,6 +117,12 @@ public final class CachedSlices implements SliceCache {
                 parts.put(frame.slice, new Part(frame.slice, sizes.bytes(frame), load));
             }
         });
+        if (host != null) {
+            host.hurry(parts.values().stream()
+                    .filter(part -> !part.load().ended())
+                    .map(Part::key)
+                    .toList());
+        }
         List<Part> inOrder = new ArrayList<>(asked.size());
         for (SliceKey key : asked) {
             Part part = parts.get(key);
@@ -139,19 +145,36 @@ public final class CachedSlices implements SliceCache {
         return loads.fill(frame, hold, urgency, fresh);
     }
 
+    /** Moves a slice's read ahead of the hints, if there is one. Needs the lock. */
+    void hurry(SliceKey key) {
+        Frame frame = placer.find(key);
+        if (frame != null) {
+            loads.hurry(frame);
+        }
+    }
+
     /** Runs, under the lock, code that lists new reads for pinned frames, and then starts those. */
-    void fill(Urgency urgency, boolean once, Consumer<List<Read>> findReads) {
-        List<Read> fresh = new ArrayList<>();
-        monitor.run(() -> {
-            forgetDiscarded();
-            findReads.accept(fresh);
-            if (host == null) {
-                loads.queue(fresh);
-            }
-        });
-        if (host != null) {
+    private void fill(Urgency urgency, boolean once, Consumer<List<Read>> findReads) {
+        if (host == null) {
+            fillOnHost(findReads);
+        } else {
+            List<Read> fresh = new ArrayList<>();
+            monitor.run(() -> {
+                forgetDiscarded();
+                findReads.accept(fresh);
+            });
             loads.queueOver(host, fresh, urgency, once);
         }
+    }
+
+    /** Does that in a cache on the host, which reads the file itself. */
+    void fillOnHost(Consumer<List<Read>> findReads) {
+        monitor.run(() -> {
+            List<Read> fresh = new ArrayList<>();
+            forgetDiscarded();
+            findReads.accept(fresh);
+            loads.queue(fresh);
+        });
     }
 
     /** Holds frames for those slices that it has, or has memory to spare for. It may count that as a use of all. */

@@ -64,6 +64,11 @@ final class FramePlacer implements BlockTable.Listener<Frame> {
         return table.bytes();
     }
 
+    @Nullable
+    Frame find(SliceKey key) {
+        return table.find(key);
+    }
+
     /** Notes that some slices are used together. */
     void use(Collection<SliceKey> keys) {
         List<Usage> usages = new ArrayList<>(keys.size());

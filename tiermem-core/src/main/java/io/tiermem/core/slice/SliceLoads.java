@@ -22,7 +22,9 @@ final class SliceLoads {
     static final class Read extends Load {
         final Frame frame;
         private final Hold hold;
-        private Urgency urgency;
+
+        /** A lease raises it. The host's cache reads it under its own lock. */
+        private volatile Urgency urgency;
 
         /** The slice's bytes in the host's cache, if a device's read takes them from there. */
         private @Nullable Loan loan;
@@ -56,12 +58,19 @@ final class SliceLoads {
             hold.retain();
             fresh.add(read);
             hintedBytes += urgency == Urgency.BACKGROUND ? frame.slice.byteSize() : 0;
-        } else if (urgency == Urgency.DEMAND && frame.load instanceof Read read && read.urgency != urgency) {
-            read.urgency = urgency;
+        } else if (urgency == Urgency.DEMAND) {
+            hurry(frame);
+        }
+        return frame.load;
+    }
+
+    /** Moves a frame's read ahead of the hints, if a hint asked for it. */
+    void hurry(Frame frame) {
+        if (frame.load instanceof Read read && read.urgency == Urgency.BACKGROUND) {
+            read.urgency = Urgency.DEMAND;
             hintedBytes -= frame.slice.byteSize();
             var _ = queue.promote(read);
         }
-        return frame.load;
     }
 
     void queue(List<Read> reads) {
@@ -74,7 +83,8 @@ final class SliceLoads {
         reads.forEach(read -> bySlice.put(read.frame.slice, read));
         host.lend(
                 bySlice.keySet(),
-                urgency,
+                urgency == Urgency.DEMAND && !once,
+                slice -> Objects.requireNonNull(bySlice.get(slice)).urgency,
                 once,
                 loans -> monitor.run(() -> {
                     for (Loan loan : loans) {
