@@ -10,6 +10,7 @@ import io.tiermem.api.spi.FileSpace;
 import io.tiermem.api.spi.FrameStore;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.util.BitSet;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -30,6 +31,8 @@ final class EmulatedDeviceSpace implements DeviceSpace {
     private final Map<Long, Integer> frames = new HashMap<>();
     /** The number of pages in each run, by its first page. */
     private final TreeMap<Long, Integer> runs = new TreeMap<>();
+    /** The peers that have been granted access to each handle, by its first page. */
+    private final Map<Long, BitSet> grants = new HashMap<>();
 
     EmulatedDeviceSpace(EmulatedHost machine, EmulatedDevice device, long byteSize, Pins pins) {
         this.machine = machine;
@@ -76,7 +79,7 @@ final class EmulatedDeviceSpace implements DeviceSpace {
     public synchronized void vacate(long page) {
         Integer frame = frames.get(page);
         if (frame != null) {
-            unmap();
+            unmap(page);
             frames.remove(page);
             device.detach(frame);
         } else if (hasMemory(page)) {
@@ -87,7 +90,7 @@ final class EmulatedDeviceSpace implements DeviceSpace {
     @Override
     public synchronized void vacateRun(long firstPage, int pages) {
         if (runs.getOrDefault(firstPage, 0) == pages) {
-            unmap();
+            unmap(firstPage);
             runs.remove(firstPage);
             device.detachRun(pages);
         } else if (hasMemory(firstPage)) {
@@ -95,11 +98,12 @@ final class EmulatedDeviceSpace implements DeviceSpace {
         }
     }
 
-    private void unmap() {
+    private void unmap(long firstPage) {
         if (!device.gpu().lost()) {
             machine.faults.mayFail(device, "an unmapping", () -> {});
         }
         device.chargeMapping(device.gpu().costs.unmap());
+        grants.remove(firstPage);
     }
 
     private boolean hasMemory(long page) {
@@ -223,8 +227,22 @@ final class EmulatedDeviceSpace implements DeviceSpace {
 
     @Override
     public void copyFrom(long page, DeviceSpace peer, boolean demand) {
-        MemorySegment source = ((EmulatedDeviceSpace) peer).installed(page);
+        MemorySegment source = ((EmulatedDeviceSpace) peer).lend(page, device.ordinal());
         copyTo(installed(page)).copyFrom(source);
+    }
+
+    /** Returns a page for another GPU to copy. A linked peer is granted access the first time that it asks for a handle. */
+    private synchronized MemorySegment lend(long page, int peer) {
+        MemorySegment source = installed(page);
+        if (device.gpu().peerLink != null) {
+            long handle = frames.containsKey(page) ? page : Objects.requireNonNull(runs.floorKey(page));
+            BitSet granted = grants.computeIfAbsent(handle, _ -> new BitSet());
+            if (!granted.get(peer)) {
+                granted.set(peer);
+                device.chargeMapping(device.gpu().costs.map());
+            }
+        }
+        return source;
     }
 
     /** Checks a kernel's access. It holds no lock while it asks the runtime about leases. */

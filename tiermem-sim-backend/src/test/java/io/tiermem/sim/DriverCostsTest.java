@@ -73,6 +73,19 @@ class DriverCostsTest {
     }
 
     @Test
+    void aPeerPaysForAccessOnceForEachMapping() {
+        open(round().peerLink(Rig.taking(20)).mapping(Duration.ofMillis(3), Duration.ZERO));
+        DeviceSpace peer = rig.gpu(1).reserve(64 * PAGE, (_, _) -> true);
+        peer.installRun(0, 4);
+        assertThat(time(() -> space.installRun(0, 4))).isEqualTo(3_000);
+        assertThat(time(() -> peer.copyFrom(1, space, true))).isEqualTo(3_000);
+        assertThat(time(() -> peer.copyFrom(2, space, true))).isZero();
+        assertThat(time(() -> space.vacateRun(0, 4))).isZero();
+        assertThat(time(() -> space.installRun(0, 4))).isEqualTo(3_000);
+        assertThat(time(() -> peer.copyFrom(2, space, true))).isEqualTo(3_000);
+    }
+
+    @Test
     void aBatchPaysForEachPieceThatDoesNotContinueTheLast() {
         open(round().copyCall(Duration.ofMillis(1)));
         space.installRun(0, 4);
