@@ -184,6 +184,14 @@ class DeviceSliceCacheTest {
     }
 
     @Test
+    void closingItFailsASliceThatHasNotArrived() {
+        try (SliceLease lease = cache.lease(List.of(expert(0)))) {
+            cache.close();
+            assertThatIllegalStateException().isThrownBy(lease::address).withMessage("The slice cache is closed");
+        }
+    }
+
+    @Test
     void aLostGpuFailsAMiss() {
         route(50);
         rig.machine.inject(Fault.lost(0));

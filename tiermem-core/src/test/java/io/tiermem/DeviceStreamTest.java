@@ -254,6 +254,14 @@ class DeviceStreamTest {
         assertThat(rig.gpu.stats().used(Tier.HBM)).isZero();
     }
 
+    @Test
+    void closingItFailsAStepThatWaitsForItsPages() {
+        rig.machine.launch(0, Duration.ofNanos(1000), _ -> stream.close());
+        assertThatIllegalStateException().isThrownBy(() -> stream.acquire(0)).withMessage("The stream is closed");
+        rig.machine.advance(Duration.ofSeconds(1));
+        assertThat(rig.gpu.stats().used(Tier.HBM)).isZero();
+    }
+
     /** The steps share, repeat and overlap ranges, and several stay open while budgets change and copies fail. */
     @Test
     void anyStepsInAnyOrderGiveTheFilesBytes() {

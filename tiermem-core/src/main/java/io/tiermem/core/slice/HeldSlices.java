@@ -76,14 +76,15 @@ final class HeldSlices implements SliceLease {
         if (failure != null) {
             // If the file or the cache was closed meanwhile, then that is the cause.
             part.key.file().requireUsable();
-            part.bytes.region.requireUsable();
+            if (!part.bytes.region.usable()) {
+                throw new IllegalStateException("The slice cache is closed");
+            }
             throw new TierMemException(failure.reason(), String.valueOf(failure.getMessage()), failure);
         }
         return part.bytes;
     }
 
     private void await(Part part) {
-
         long start = platform.nanoTime();
         Signal signal = platform.newSignal();
         monitor.run(() -> part.load.whenEnded(() -> Monitor.afterUnlock(signal::fire)));

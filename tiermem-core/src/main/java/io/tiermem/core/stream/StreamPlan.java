@@ -73,7 +73,7 @@ final class StreamPlan implements Plan {
         List<PageRange> asked = steps.get(step);
         long start = platform.nanoTime();
         Claim claim = monitor.get(() -> claim(step, asked));
-        Lease lease = StepLeases.take(runtime.leases(), account, claim.ranges, claim.release);
+        Lease lease = pin(claim, asked);
         try {
             awaitCopies(claim.visit, asked, runtime.leases().timeoutNanos - (platform.nanoTime() - start));
             return lease;
@@ -108,6 +108,15 @@ final class StreamPlan implements Plan {
                     endStep.run();
                     feeder.release(visit);
                 }));
+    }
+
+    private Lease pin(Claim claim, List<PageRange> asked) {
+        try {
+            return StepLeases.take(runtime.leases(), account, claim.ranges, claim.release);
+        } catch (IllegalStateException e) {
+            monitor.run(() -> requireUsable(asked)); // The caller knows the stream, but not its stage.
+            throw e;
+        }
     }
 
     private void requireUsable(List<PageRange> asked) {
