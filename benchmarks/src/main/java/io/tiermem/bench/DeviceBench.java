@@ -22,12 +22,14 @@ final class DeviceBench extends Bench {
         report.put("machine", "emulated");
         report.put("floor_seconds", TRANSFER_SECONDS);
         try (var model = new OversizedModel(Device::stream)) {
+            report.put("first_pass_seconds", model.secondsForFirstPass(perLayer(DECODE_SECONDS)));
             double share = reportShares(model, "share_of_floor", report);
             // The emulator has no other way to charge for mapping, so this is the same run.
             report.atLeast("share_of_floor_if_mapping_is_serial", share, 0.95);
             reportDemand(model, "", report);
         }
         try (var model = new OversizedModel(Device::plan)) {
+            report.put("stable_first_pass_seconds", model.secondsForFirstPass(perLayer(DECODE_SECONDS)));
             var _ = reportShares(model, "stable_share_of_floor", report);
             reportDemand(model, "stable_", report);
         }
@@ -59,7 +61,10 @@ final class DeviceBench extends Bench {
     }
 
     private static double shareOfFloor(OversizedModel model, double computeSeconds) {
-        Duration layer = Duration.ofNanos(Math.round(computeSeconds * 1e9 / LAYERS));
-        return Math.max(computeSeconds, TRANSFER_SECONDS) / model.secondsPerPass(layer);
+        return Math.max(computeSeconds, TRANSFER_SECONDS) / model.secondsPerPass(perLayer(computeSeconds));
+    }
+
+    private static Duration perLayer(double secondsPerPass) {
+        return Duration.ofNanos(Math.round(secondsPerPass * 1e9 / LAYERS));
     }
 }

@@ -26,7 +26,7 @@ final class OversizedModel implements AutoCloseable {
     static final int LAYERS = 80;
 
     private static final long LAYER = WEIGHTS / LAYERS;
-    private static final int WARM_PASSES = 2;
+    private static final int WARM_PASSES = 1;
     private static final int TIMED_PASSES = 3;
     private static final int FETCHES = 3 * LAYERS;
 
@@ -34,6 +34,7 @@ final class OversizedModel implements AutoCloseable {
     private final TieredMemory memory;
     private final Device gpu;
     private final Plan plan;
+    private final Duration declaredAt;
     private final SplittableRandom random = new SplittableRandom(1);
 
     /** The loop is {@link Device#stream} or {@link Device#plan}. */
@@ -47,6 +48,7 @@ final class OversizedModel implements AutoCloseable {
                 .build();
         gpu = memory.devices().getFirst();
         Region weights = onHost(WEIGHTS);
+        declaredAt = machine.elapsed();
         plan = loop.apply(
                 gpu,
                 IntStream.range(0, LAYERS)
@@ -61,6 +63,12 @@ final class OversizedModel implements AutoCloseable {
             memory.lease(region.slice(at, Math.min(LAYER, bytes - at))).close();
         }
         return region;
+    }
+
+    /** Returns the time from declaring the loop to the end of its first pass, which fills HBM. Call it first. */
+    double secondsForFirstPass(Duration computePerLayer) {
+        var _ = passes(1, computePerLayer);
+        return machine.elapsed().minus(declaredAt).toNanos() / 1e9;
     }
 
     double secondsPerPass(Duration computePerLayer) {
