@@ -10,7 +10,7 @@ final class Attention {
             case CHUNKED -> (long) config.required("attention_chunk_size");
             default -> Kv.WHOLE_CONTEXT;
         };
-        if (config.count(0, "kv_lora_rank") > 0) {
+        if (config.count(0, "kv_lora_rank") > 0 && config.field("use_mla").asBoolean(true)) {
             latent(config, window, block);
         } else {
             grouped(config, window, block);

@@ -29,6 +29,8 @@ final class FeedForward {
             return type.equals("sparse");
         } else if (config.has("moe_layers")) {
             return ModelConfig.lists(config.field("moe_layers"), layer);
+        } else if (config.field("moe_layer_freq").isArray()) {
+            return config.count(0, "moe_layer_freq") > 0;
         }
         int last = config.field("moe_layer_end_index").asInt(-1);
         double step = config.count(1, "interleave_moe_layer_step", "decoder_sparse_step", "moe_layer_interval");

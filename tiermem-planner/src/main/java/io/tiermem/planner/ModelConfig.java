@@ -7,8 +7,6 @@ import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.json.JsonMapper;
 import com.fasterxml.jackson.databind.node.MissingNode;
 import java.io.IOException;
-import java.io.InputStream;
-import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -30,7 +28,10 @@ record ModelConfig(Path path, List<JsonNode> scopes, int layer) {
             .build();
 
     private static final long MOST_BYTES = 16 << 20;
-    private static final JsonNode FAMILIES = families();
+
+    /** Where ModelOpt, and the older GPTQ and AWQ tools, save their settings instead of in {@code config.json}. */
+    private static final List<String> QUANTIZATION_FILES =
+            List.of("hf_quant_config.json", "quantize_config.json", "quant_config.json");
 
     /** Reads a {@code config.json}, and refuses a family that is not known. */
     static ModelConfig read(Path path) {
@@ -38,7 +39,17 @@ record ModelConfig(Path path, List<JsonNode> scopes, int layer) {
         // A model with several modalities nests the settings of its text.
         var scopes = new ArrayList<>(
                 List.of(root.path("text_config"), root.path("llm_config"), root.path("language_config"), root));
-        scopes.add(new ModelConfig(path, List.copyOf(scopes), 0).family());
+        boolean nested = scopes.stream().filter(JsonNode::isObject).count() > 1;
+        if (path.endsWith("config.json")) {
+            QUANTIZATION_FILES.stream()
+                    .map(path::resolveSibling)
+                    .filter(Files::exists)
+                    .findFirst()
+                    .map(ModelConfig::parse)
+                    .map(file -> file.has("quantization") ? file.path("quantization") : file)
+                    .ifPresent(settings -> scopes.add(JSON.createObjectNode().set("quantization_config", settings)));
+        }
+        scopes.add(Families.of(new ModelConfig(path, List.copyOf(scopes), 0), nested));
         return new ModelConfig(path, List.copyOf(scopes), 0);
     }
 
@@ -55,39 +66,6 @@ record ModelConfig(Path path, List<JsonNode> scopes, int layer) {
             throw Errors.badInput(
                     path + " is not readable JSON (" + why + "); correct it, or give --weights and --layers");
         }
-    }
-
-    private static JsonNode families() {
-        try (InputStream in = ModelConfig.class.getResourceAsStream("families.json")) {
-            return JSON.reader().with(JsonReadFeature.ALLOW_JAVA_COMMENTS).readTree(in);
-        } catch (IOException e) {
-            throw new UncheckedIOException(e);
-        }
-    }
-
-    private JsonNode family() {
-        if (!has("model_type")) {
-            return plainFamily();
-        }
-        String name = text("model_type").replaceFirst("_text$", "");
-        return FAMILIES.propertyStream()
-                .filter(families -> List.of(families.getKey().split(" ")).contains(name))
-                .map(Map.Entry::getValue)
-                .findFirst()
-                .orElseThrow(() -> unknown("model family", text("model_type")));
-    }
-
-    /** A configuration that names no family is a plain transformer, unless a key shows that it is not. */
-    private JsonNode plainFamily() {
-        scopes.stream()
-                .flatMap(JsonNode::propertyStream)
-                .map(Map.Entry::getKey)
-                .filter(key -> key.matches("(mamba|ssm|linear|hybrid|conv|attn_layer)_.*"))
-                .findFirst()
-                .ifPresent(key -> {
-                    throw invalid("has " + quote(key) + ", but no \"model_type\" to say what its layers are");
-                });
-        return JSON.createObjectNode().put("tie_word_embeddings", true);
     }
 
     /** Returns the settings as one layer sees them. */

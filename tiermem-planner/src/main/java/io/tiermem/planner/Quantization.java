@@ -8,6 +8,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.function.Function;
 import java.util.function.Predicate;
 import java.util.stream.Stream;
 
@@ -75,29 +76,26 @@ final class Quantization {
     }
 
     private void leaveOut(JsonNode settings) {
-        Stream<String> listed = Stream.of(
+        List<String> listed = Stream.of(
                         "modules_to_not_convert",
                         "ignore",
                         "ignored_layers",
                         "exclude_modules",
                         "llm_int8_skip_modules")
                 .flatMap(key -> settings.path(key).valueStream())
-                .map(JsonNode::asText);
-        // GPTQ marks with "-:" the regular expressions of the modules that it skips.
-        Stream<String> skipped = settings.path("dynamic")
-                .propertyStream()
-                .map(Map.Entry::getKey)
-                .filter(key -> key.startsWith("-:"))
-                .map(key -> "re:" + key.substring(2));
-        rules.add(new Rule(named(Stream.concat(listed, skipped).toList()), unquantized));
+                .map(JsonNode::asText)
+                .toList();
+        rules.add(new Rule(named(listed), unquantized));
     }
 
     private void method(JsonNode settings) {
-        String method = settings.path("quant_method").asText().toLowerCase(Locale.ROOT);
+        String method = settings.path("quant_method")
+                .asText(settings.has("quant_algo") ? "modelopt" : "")
+                .toLowerCase(Locale.ROOT);
         Predicate<Matrix> covered = settings.path("lm_head").asBoolean() ? IN_LAYERS.or(HEAD) : IN_LAYERS;
         switch (method) {
-            case "gptq" -> rules.add(new Rule(covered, integers(settings, Integer.BYTES)));
-            case "awq", "auto-round" -> rules.add(new Rule(covered, integers(settings, 0)));
+            case "gptq" -> integerRules(settings, covered, Integer.BYTES);
+            case "awq", "auto-round" -> integerRules(settings, covered, 0);
             case "fp8" -> rules.add(new Rule(covered, new Format(8, area(settings.path("weight_block_size")), 4, 0)));
             case "fbgemm_fp8", "eetq" -> rules.add(new Rule(covered, new Format(8, 0, 4, 0)));
             case "mxfp4" ->
@@ -116,15 +114,47 @@ final class Quantization {
                 rules.add(new Rule(covered, new Format(4, 64, smallScales ? 1 : 4, 0)));
             }
             case String _
-            when method.isEmpty() && settings.has("bits") -> rules.add(new Rule(covered, integers(settings, 0)));
+            when method.isEmpty() && (settings.has("bits") || settings.has("w_bit")) ->
+                integerRules(settings, covered, 0);
             default -> throw unknown(method);
         }
     }
 
-    /** Each group has a scale of 16 bits, and a zero point as wide as a weight. */
-    private Format integers(JsonNode settings, int inputBytes) {
+    /** GPTQ and AutoRound may give some modules other settings, or name the only ones that they pack. */
+    private void integerRules(JsonNode settings, Predicate<Matrix> covered, int inputBytes) {
         double bits = bits(settings, settings.has("w_bit") ? "w_bit" : "bits");
-        return new Format(bits, settings.path("group_size").asDouble(128), 2 + bits / 8, inputBytes);
+        double group = settings.path(settings.has("q_group_size") ? "q_group_size" : "group_size")
+                .asDouble(128);
+        Function<JsonNode, Format> format = own -> integers(
+                own.has("bits") ? bits(own, "bits") : bits,
+                own.path("group_size").asDouble(group),
+                inputBytes);
+
+        // GPTQ's keys are regular expressions, and "-:" marks those of the modules that it skips.
+        for (Map.Entry<String, JsonNode> modules : settings.path("dynamic").properties()) {
+            rules.add(new Rule(
+                    covered.and(named(List.of("re:" + modules.getKey().replaceFirst("^[+-]:", "")))),
+                    modules.getKey().startsWith("-:") ? unquantized : format.apply(modules.getValue())));
+        }
+        var exceptions = new LinkedHashMap<Format, List<String>>();
+        for (Map.Entry<String, JsonNode> module : settings.path("extra_config").properties()) {
+            exceptions
+                    .computeIfAbsent(format.apply(module.getValue()), _ -> new ArrayList<>())
+                    .add(module.getKey().contains(".*") ? "re:" + module.getKey() : module.getKey());
+        }
+        exceptions.forEach((own, modules) -> rules.add(new Rule(named(modules), own)));
+
+        List<String> only = settings.path("modules_in_block_to_quantize")
+                .valueStream()
+                .flatMap(entry -> entry.isArray() ? entry.valueStream() : Stream.of(entry))
+                .map(JsonNode::asText)
+                .toList();
+        rules.add(new Rule(only.isEmpty() ? covered : covered.and(named(only)), integers(bits, group, inputBytes)));
+    }
+
+    /** Each group has a scale of 16 bits, and a zero point as wide as a weight. */
+    private static Format integers(double bits, double group, int inputBytes) {
+        return bits >= 16 ? Format.plain(bits) : new Format(bits, group, 2 + bits / 8, inputBytes);
     }
 
     private Format modelOptimizer(JsonNode settings) {

@@ -86,6 +86,7 @@ class ModelShapesTest {
     @CsvSource(delimiter = '|', textBlock = """
             "model_type": "rwkv7"                                      | model family "rwkv7"
             "model_type": "llama", "text_config": {"model_type": "x"}  | model family "x"
+            "architectures": ["RwkvForCausalLM"]                       | model family "RwkvForCausalLM"
             "layer_types": ["hyena"]                                   | layer type "hyena"
             "model_type": "llama", "layer_types": ["linear_attention"] | layer type "linear_attention"
             "layer_types": ["full_attention"]                          | fewer entries

@@ -34,6 +34,11 @@ class QuantizationTest {
             5.732 | "quant_method": "gptq", "bits": 4, "group_size": 128
             5.599 | "quant_method": "gptq", "bits": 4, "group_size": -1
             7.718 | "quant_method": "gptq", "bits": 4, "group_size": 128, "dynamic": {"-:.*attn.*": {}}
+            6.679 | "quant_method": "gptq", "bits": 4, "dynamic": {"+:.*down_proj": {"bits": 8}}
+            7.718 | "quant_method": "gptq", "bits": 4, "modules_in_block_to_quantize": [["mlp.up_proj", "mlp.gate_proj"], ["mlp.down_proj"]]
+            7.714 | "quant_method": "auto-round", "bits": 4, "extra_config": {".*self_attn.*": {"bits": 16}}
+            6.249 | "quant_method": "auto-round", "bits": 4, "extra_config": {"model.layers.3.mlp": {"bits": 16}, "model.layers.4.mlp": {"bits": 16}}
+            6.136 | "quant_method": "AWQ", "w_bit": 4, "q_group_size": 32
             5.727 | "quant_method": "awq", "bits": 4, "group_size": 128
             7.714 | "quant_method": "awq", "bits": 4, "modules_to_not_convert": ["self_attn", "gate"]
             7.714 | "quant_method": "awq", "bits": 4, "modules_to_not_convert": ["model.layers.*.self_attn"]
@@ -47,6 +52,20 @@ class QuantizationTest {
 
         assertThat(model.bytes() / 1e9).isCloseTo(gigabytes, withinPercentage(0.05));
         assertThat(model.parameters()).isEqualTo(8_029_995_008L);
+    }
+
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', textBlock = """
+            6.027 | hf_quant_config.json | {"quantization": {"quant_algo": "NVFP4", "exclude_modules": ["lm_head"]}}
+            5.727 | quantize_config.json | {"bits": 4, "group_size": 128}
+            5.727 | quant_config.json    | {"w_bit": 4, "q_group_size": 128}
+            """)
+    void settingsInAFileOfTheirOwn(double gigabytes, String file, String settings) throws IOException {
+        Files.writeString(folder.resolve(file), settings);
+
+        assertThat(read(LLAMA_8B).bytes() / 1e9).isCloseTo(gigabytes, withinPercentage(0.05));
+        assertThat(llama("quantization_config", "\"quant_method\": \"fp8\"").bytes() / 1e9)
+                .isGreaterThan(9);
     }
 
     @Test
