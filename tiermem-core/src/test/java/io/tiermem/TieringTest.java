@@ -113,7 +113,7 @@ class TieringTest {
         write(memory, region, 100, 110);
         var demandWrites = new AtomicInteger();
         faults.before("submit", job -> {
-            demandWrites.addAndGet(job[1] instanceof Drive && (boolean) job[2] ? 1 : 0);
+            demandWrites.addAndGet(job[1] instanceof Drive && (boolean) job[3] ? 1 : 0);
             return null;
         });
         write(memory, region, 110, 1000);
