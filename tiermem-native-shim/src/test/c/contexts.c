@@ -10,7 +10,7 @@ struct state state = {FIELDS(INITIALISE)};
 pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 
-static struct CUctx_st contexts[GPUS] = {{0, 0}, {1, 0}, {2, 0}};
+static struct CUctx_st contexts[GPUS] = {{.device = 0}, {.device = 1}, {.device = 2}};
 static __thread CUcontext stack[DEPTH];
 static __thread int depth;
 static __thread CUstreamCaptureMode capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
@@ -72,6 +72,11 @@ CUresult violate(CUresult result, const char *function, const char *rule) {
 }
 
 int current_device(void) { return stack[depth - 1]->device; }
+
+void note_cufile_buffers(void) {
+    state.cufile_contexts += !stack[depth - 1]->has_cufile_buffers;
+    stack[depth - 1]->has_cufile_buffers = true;
+}
 
 bool peers(int a, int b) { return a + b == 1; }
 
@@ -143,6 +148,8 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
     REQUIRE(exists(device));
     if (attribute == CU_DEVICE_ATTRIBUTE_INTEGRATED || attribute == CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS) {
         *value = attribute != CU_DEVICE_ATTRIBUTE_INTEGRATED;
+    } else if (attribute == CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED) {
+        *value = state.rdma;
     } else {
         REQUIRE(attribute == CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED);
         *value = state.vmm;
@@ -175,6 +182,7 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
 CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
     ENTER;
     REQUIRE(exists(device) && contexts[device].users > 0);
+    REQUIRE(contexts[device].users > 1 || !contexts[device].has_cufile_buffers);
     contexts[device].users--, state.contexts--;
     return CUDA_SUCCESS;
 }

@@ -51,8 +51,8 @@ CUfileError_t cuFileDriverGetProperties(CUfileDrvProps_t *properties) {
     REQUIRE_OR(opened, STATUS(CU_FILE_DRIVER_NOT_INITIALIZED));
     *properties = (CUfileDrvProps_t){
         .nvfs = {.max_direct_io_size = 16 << 10,
-                 .dstatusflags = state.compatibility ? 0 : 1 << CU_FILE_NVME_SUPPORTED,
-                 .dcontrolflags = 1 << CU_FILE_ALLOW_COMPAT_MODE},
+                 .dstatusflags = state.compatibility == 1 ? 0 : 1 << CU_FILE_NVME_SUPPORTED,
+                 .dcontrolflags = 1 << CU_FILE_ALLOW_COMPAT_MODE | (state.compatibility == 2) << CU_FILE_POSIX_IO_MODE},
         .fflags = 1 << CU_FILE_BATCH_IO_SUPPORTED};
     return STATUS(CU_FILE_SUCCESS);
 }
@@ -99,6 +99,7 @@ ssize_t cuFileRead(CUfileHandle_t handle, void *base, size_t size, off_t file_of
     int injected = admit(__func__, true);
     if (injected == CUDA_ERROR_INVALID_CONTEXT) return -CU_FILE_CUDA_CONTEXT_MISMATCH;
     if (injected == CUDA_ERROR_ILLEGAL_ADDRESS) return -CU_FILE_CUDA_DRIVER_ERROR;
+    note_cufile_buffers();
     struct file *file = handle;
     size_t available = 0;
     char *bytes = device_bytes((CUdeviceptr)base, current_device(), &available);

@@ -33,12 +33,15 @@ const char *double_violation(void);
     /* Switches. With "stall", waiting for a stream of default priority blocks. */                 \
     /* With "capturing", another thread is capturing a graph in the global mode. */                \
     X(devices, GPUS) X(memory, 1L << 30) X(granularity, 2L << 20) X(vmm, 1) X(lost, 0) X(stall, 0) \
-    X(no_pinning, 0) X(corrupt, 0) X(capturing, 0) X(no_batches, 0)                                \
-    /* cuFile's switches: only its compatibility mode works; the most bytes that a read gives. */  \
+    X(no_pinning, 0) X(corrupt, 0) X(capturing, 0) X(no_batches, 0) X(rdma, 1)                     \
+    /* cuFile's switches: it has only its compatibility mode (1) or is set to POSIX I/O (2); */    \
+    /* the most bytes that a read gives. */                                                        \
     X(compatibility, 0) X(longest_read, 1L << 40) X(corrupt_reads, 0)                              \
     /* What is held now. */                                                                        \
     X(contexts, 0) X(reservations, 0) X(handles, 0) X(mappings, 0) X(pins, 0) X(streams, 0)        \
     X(events, 0) X(modules, 0) X(stalled, 0) X(files, 0) X(pinned_bytes, 0)                        \
+    /* The contexts in which cuFile has buffers, which it keeps for the life of the process. */    \
+    X(cufile_contexts, 0)                                                                          \
     /* Totals, and the most memory that one GPU has held. */                                       \
     X(handles_made, 0) X(pins_made, 0) X(peer_copies, 0) X(pageable_copies, 0) X(launches, 0)      \
     X(copies, 0) X(uploaded_bytes, 0) X(direct_bytes, 0) X(peak_bytes, 0)
@@ -50,6 +53,7 @@ extern struct state {
 
 struct CUctx_st {
     int device, users;
+    bool has_cufile_buffers;
 };
 
 extern pthread_mutex_t lock;
@@ -58,6 +62,7 @@ extern pthread_cond_t changed;
 CUresult violate(CUresult result, const char *function, const char *rule);
 CUresult admit(const char *function, bool needs_context);
 int current_device(void);
+void note_cufile_buffers(void);
 bool peers(int a, int b);
 
 static inline void unlock(int *unused) { (void)unused, pthread_mutex_unlock(&lock); }

@@ -58,6 +58,7 @@ static bool on_device(CUmemLocation at) {
 
 static bool plain_device_memory(const CUmemAllocationProp *given) {
     CUmemAllocationProp plain = {.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location = given->location};
+    plain.allocFlags.gpuDirectRDMACapable = state.rdma; /* Drives need it, and a GPU that lacks it refuses it. */
     return on_device(given->location) && !memcmp(given, &plain, sizeof plain);
 }
 

@@ -101,7 +101,7 @@ final class CudaDouble implements AutoCloseable {
         System.clearProperty(CUFILE_LIBRARY);
         var violation = (MemorySegment) call("double_violation", FunctionDescriptor.of(ADDRESS));
         assertThat(violation.reinterpret(256).getString(0)).isEmpty();
-        await("contexts", 0);
+        await("contexts", get("cufile_contexts"));
         if (get("lost") == 0) {
             for (String held :
                     List.of("reservations", "handles", "mappings", "pins", "streams", "events", "modules", "files")) {

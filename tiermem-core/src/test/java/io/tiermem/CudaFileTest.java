@@ -12,6 +12,8 @@ import io.tiermem.api.spi.Drive;
 import io.tiermem.api.spi.FileSpace;
 import io.tiermem.api.spi.Platform;
 import io.tiermem.api.spi.Settings;
+import io.tiermem.shim.HostCheck;
+import io.tiermem.shim.HostCheck.Finding;
 import io.tiermem.shim.LinuxPlatform;
 import io.tiermem.shim.cuda.CuFile;
 import io.tiermem.shim.cuda.DirectFile;
@@ -149,15 +151,73 @@ class CudaFileTest extends OnCudaDouble {
     }
 
     @Test
-    void whatKeepsCuFileFromUseGetsOneLine() {
-        assertThat(CuFile.describe()).contains("straight into HBM");
-        cuda.failNext("cuFileDriverOpen", 5001);
-        assertFails(CuFile::check, Reason.UNAVAILABLE, "pinned ring", "nvidia-fs module is not loaded");
+    void cuFileKeepsItsContextFromOneRuntimeToTheNext() throws IOException {
+        Path path = patternFile(FILE_BYTES);
+        for (int runtime = 0; runtime < 2; runtime++) {
+            try (Platform platform = cuda.open(0, 1);
+                    FileSpace file = platform.map(path);
+                    DeviceSpace space = space(platform)) {
+                assumeDirectIo(file);
+                assertReads(platform, space, file, path, 0, 0, FILE_BYTES);
+            }
+            assertThat(cuda.get("contexts"))
+                    .as("only that of the GPU that read")
+                    .isOne();
+        }
+    }
+
+    @Test
+    void aGpuWithoutRdmaStillGivesMemory() throws IOException {
+        cuda.set("rdma", 0);
         cuda.set("compatibility", 1);
-        assertFails(CuFile::check, Reason.UNAVAILABLE, "pinned ring", "compatibility mode");
+        Path path = patternFile(FILE_BYTES);
+        try (Platform platform = cuda.open(0);
+                FileSpace file = platform.map(path);
+                DeviceSpace space = space(platform)) {
+            assertReads(platform, space, file, path, 0, 0, FILE_BYTES);
+        }
+    }
+
+    private Finding doctor() {
+        return HostCheck.run(folder, -1, null).stream()
+                .filter(finding -> finding.name().equals("GPU-direct storage"))
+                .findFirst()
+                .orElseThrow();
+    }
+
+    @Test
+    void doctorOffersCuFileAFileInItsFolder() throws IOException {
+        try (Platform platform = cuda.open(0);
+                FileSpace file = platform.map(patternFile(FILE_BYTES))) {
+            assumeDirectIo(file);
+        }
+        assertThat(doctor().available()).isTrue();
+        cuda.failNext("cuFileHandleRegister", 5008);
+        Finding refused = doctor();
+        assertThat(refused.available()).isFalse();
+        assertThat(refused.detail()).contains("file system is not supported");
+        assertThat(refused.remedy()).contains("gdscheck");
+        assertThat(folder).isDirectoryNotContaining("glob:**/.tiermem*");
+    }
+
+    private static void assertUsesRing(String why) {
+        assertFails(() -> CuFile.check(() -> null), Reason.UNAVAILABLE, "pinned ring", why);
+    }
+
+    @Test
+    void whatKeepsCuFileFromUseGetsOneLine() {
+        assertUsesRing("no direct I/O");
+        cuda.failNext("cuFileDriverOpen", 5001);
+        assertUsesRing("nvidia-fs module is not loaded");
+        cuda.set("compatibility", 1);
+        assertUsesRing("compatibility mode");
+        cuda.set("compatibility", 2);
+        assertUsesRing("POSIX");
         System.setProperty(CudaDouble.CUFILE_LIBRARY, "libm.so.6");
-        assertFails(CuFile::check, Reason.UNAVAILABLE, "pinned ring", "lacks cuFile");
+        assertUsesRing("lacks cuFile");
+        System.setProperty(CudaDouble.CUFILE_LIBRARY, "absent.so");
+        assertUsesRing("cannot be loaded");
         System.setProperty(CudaDouble.CUFILE_LIBRARY, "none");
-        assertFails(CuFile::check, Reason.UNAVAILABLE, "pinned ring", "cannot be loaded");
+        assertUsesRing("turned off");
     }
 }

@@ -93,6 +93,12 @@ class SelfTestTest {
                         "experts_managed_share_of_memcpy");
         assertThat(figures.get("model_bytes").asDouble())
                 .isEqualTo(1.75 * figures.get("model_budget_bytes").asDouble());
+        // The plain copies come from DRAM, so the runtime's must too, although cuFile is present.
+        for (String contender : List.of("model_stream", "model_plan", "experts_cache")) {
+            assertThat(figures.get(contender + "_drive_bytes").asDouble())
+                    .as(contender)
+                    .isZero();
+        }
         // Only a file system with direct I/O can take cuFile's path.
         assertThat(figures.has("direct_read_bytes_per_second"))
                 .isEqualTo("passed".equals(statuses(report).get("GPU 0 direct reads")));

@@ -49,24 +49,35 @@ public record DriveCosts(Path file, long byteSize, ObjDoubleConsumer<String> fig
         }
     }
 
-    /**
-     * Times reads into a GPU's memory, checks their bytes, and describes the path that they took.
-     *
-     * @param direct whether they must go through cuFile
-     * @throws UnsupportedOperationException if they must and did not
-     */
-    public String toGpu(GpuProbe probe, int gpu, boolean direct) {
+    /** Times reads into a GPU's memory through the pinned ring. Meanwhile it turns cuFile off for the whole process. */
+    public String throughRing(GpuProbe probe, int gpu) {
+        String before = System.setProperty(CuFile.LIBRARY, CuFile.OFF);
+        try {
+            return toGpu(probe, gpu, false);
+        } finally {
+            System.getProperties().compute(CuFile.LIBRARY, (_, _) -> before);
+        }
+    }
+
+    /** Times reads into a GPU's memory through cuFile, or throws {@link UnsupportedOperationException}. */
+    public String throughCuFile(GpuProbe probe, int gpu) {
+        return toGpu(probe, gpu, true);
+    }
+
+    /** Checks the bytes too, and describes the path that they took. */
+    private String toGpu(GpuProbe probe, int gpu, boolean direct) {
         int pages = (int) (byteSize / PAGE_SIZE);
         try (var platform = LinuxPlatform.open(new Settings(false, -1, null, List.of(), List.of(gpu)));
                 FileSpace source = platform.map(file);
                 DeviceSpace target = platform.devices().getFirst().reserve(byteSize, (_, _) -> true)) {
             DeviceStore store = platform.devices().getFirst();
+            String path = direct ? requireCuFile((MappedFile) source) : "through the pinned ring";
             target.installRun(0, pages);
-            // cuFile can refuse a file, which only a read shows. A figure must not bear the name of a path not taken.
+            // cuFile can still fail a read. A figure must not bear the name of a path not taken.
             Runnable requirePath = () -> {
                 if (direct && !store.readsDrivesDirectly()) {
                     throw new UnsupportedOperationException(
-                            "cuFile did not read the file; its state: " + CuFile.describe());
+                            "cuFile took the file and failed to read it; the warning on standard error says why");
                 }
             };
             target.read(0, source, 0, SECTOR, true);
@@ -81,7 +92,15 @@ public record DriveCosts(Path file, long byteSize, ObjDoubleConsumer<String> fig
                     platform,
                     page -> target.read(page * PAGE_SIZE, source, page * PAGE_SIZE, PAGE_SIZE, true),
                     offset -> target.read(offset, source, offset, SECTOR, true));
-            return direct ? CuFile.describe() : "through the pinned ring";
+            return path;
+        }
+    }
+
+    private static String requireCuFile(MappedFile source) {
+        try {
+            return CuFile.check(source);
+        } catch (TierMemException e) {
+            throw new UnsupportedOperationException(e.getMessage(), e);
         }
     }
 

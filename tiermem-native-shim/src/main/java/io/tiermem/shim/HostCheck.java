@@ -78,7 +78,7 @@ public final class HostCheck {
                     fallbacks.lacks(SharedFrames.HUGE_PAGES)
                             ? Finding.lacks("huge pages", "frames use small pages", SharedFrames.HUGE_PAGES_REMEDY)
                             : Finding.has("huge pages", "frames are 2 MiB pages", 0));
-            findings.addAll(gpus());
+            findings.addAll(gpus(platform, folder));
             findings.add(cxl(cxl));
             findings.addAll(drive(platform, folder));
             findings.add(scratch(folder));
@@ -100,7 +100,7 @@ public final class HostCheck {
         });
     }
 
-    private static List<Finding> gpus() {
+    private static List<Finding> gpus(LinuxPlatform platform, Path folder) {
         Finding hbm;
         try {
             hbm = Finding.has("HBM", String.join(", ", GpuProbe.describeAll()) + "; --self-test measures it", 0);
@@ -109,10 +109,22 @@ public final class HostCheck {
                     lacks("HBM", e),
                     Finding.lacks(GPU_DIRECT, "there is no GPU to read into", "get HBM first, and then cuFile"));
         }
+        return List.of(hbm, gpuDirect(platform, folder));
+    }
+
+    /** cuFile may start and still not take the files of some folder, so it is offered one. */
+    private static Finding gpuDirect(LinuxPlatform platform, Path folder) {
         try {
-            return List.of(hbm, Finding.has(GPU_DIRECT, CuFile.check(), 0));
+            Path file = Files.createTempFile(folder, ".tiermem-doctor", null);
+            try (var space = (MappedFile) platform.map(file)) {
+                return Finding.has(GPU_DIRECT, CuFile.check(space), 0);
+            } finally {
+                Files.delete(file);
+            }
         } catch (TierMemException e) {
-            return List.of(hbm, lacks(GPU_DIRECT, e));
+            return lacks(GPU_DIRECT, e);
+        } catch (IOException e) {
+            return Finding.lacks(GPU_DIRECT, "cannot try a file in " + folder + ": " + e, "name a writable folder");
         }
     }
 

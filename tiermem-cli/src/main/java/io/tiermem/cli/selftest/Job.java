@@ -45,8 +45,11 @@ record Job(Part part, long room, int rounds, String file, Schedule schedule) imp
             case DRIVE_READS -> {
                 return drive.toHost();
             }
-            case RING_READS, DIRECT_READS -> {
-                return drive.toGpu(probe, GPU, part == Part.DIRECT_READS);
+            case RING_READS -> {
+                return drive.throughRing(probe, GPU);
+            }
+            case DIRECT_READS -> {
+                return drive.throughCuFile(probe, GPU);
             }
             case MODEL_MEMCPY -> new PinnedLayers(probe, schedule).measure(this, probe, figures);
             case EXPERTS_MEMCPY -> new PinnedExperts(probe, schedule).measure(this, probe, figures);

@@ -40,10 +40,10 @@ public final class JobProcess {
     }
 
     static Check run(Job job, Duration limit, ObjDoubleConsumer<String> figures) {
-        return run(command(job.part()), job, limit, figures);
+        return run(command(), job, limit, figures);
     }
 
-    private static List<String> command(Part part) {
+    private static List<String> command() {
         List<String> command = new ArrayList<>(List.of(
                 Path.of(System.getProperty("java.home"), "bin", "java").toString(),
                 "--enable-native-access=ALL-UNNAMED",
@@ -54,9 +54,6 @@ public final class JobProcess {
         System.getProperties().stringPropertyNames().stream()
                 .filter(name -> name.startsWith("tiermem.") || name.startsWith("org.slf4j."))
                 .forEach(name -> command.add("-D" + name + "=" + System.getProperty(name)));
-        if (part == Part.RING_READS) {
-            command.add("-Dtiermem.cufile.library=none");
-        }
         command.add(JobProcess.class.getName());
         return command;
     }

@@ -7,6 +7,7 @@ import io.tiermem.api.TierMemException.Reason;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ThreadFactory;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.IntSupplier;
@@ -22,6 +23,8 @@ final class Context {
             Set.of(4, 214, 220, 226, 700, 702, 709, 710, 714, 715, 716, 717, 718, 719, 721);
 
     private static final int RELAXED = 2;
+    /** The handles of the contexts that are kept until the process ends. */
+    private static final Set<Long> KEPT = ConcurrentHashMap.newKeySet();
 
     final Driver driver;
     final int ordinal;
@@ -45,6 +48,13 @@ final class Context {
     void release() {
         if (users.decrementAndGet() == 0) {
             driver.call(Call.CONTEXT_RELEASE, device);
+        }
+    }
+
+    /** Keeps the driver's context until the process ends, as its last release frees all that a library has in it. */
+    void keepForGood() {
+        if (KEPT.add(handle)) {
+            retain();
         }
     }
 

@@ -20,7 +20,9 @@ import java.util.Arrays;
 @SuppressWarnings("restricted")
 public final class CuFile {
     /** The system property that names another library. */
-    static final String LIBRARY = "tiermem.cufile.library";
+    public static final String LIBRARY = "tiermem.cufile.library";
+    /** Its value that turns cuFile off. */
+    public static final String OFF = "none";
 
     static final String CHECK = "run gdscheck -p, and read cufile.log";
 
@@ -30,6 +32,8 @@ public final class CuFile {
     private static final int PROPERTIES_BYTES = 256;
 
     private static final int SUPPORTED_STORAGE_OFFSET = 24;
+    private static final int CONTROL_OFFSET = 28;
+    private static final int POSIX_MODE = 1 << 2;
     private static final int FEATURES_OFFSET = 32;
     private static final int PEER_TO_PEER_FEATURE = 1 << 4;
     private static final MethodHandle DOWNCALL = Linker.nativeLinker()
@@ -41,19 +45,25 @@ public final class CuFile {
     private final MemorySegment deregister = find("cuFileHandleDeregister");
     private final MemorySegment read = find("cuFileRead");
 
-    /** Returns one line on how a GPU reads drives, or throws with why it cannot read them directly. */
-    public static String check() {
+    /** Returns one line on how a GPU reads a file, or throws with why it cannot read it directly. */
+    public static String check(DirectFile.Source source) {
         var _ = Driver.start();
-        return "drives are read straight into HBM through " + new CuFile().library;
+        var cuFile = new CuFile();
+        DirectFile file = source.directFile();
+        if (file == null) {
+            throw unusable("this file system has no direct I/O", "keep the files on a local ext4 or XFS drive");
+        }
+        try {
+            file.register(cuFile);
+        } catch (DirectFile.Refused e) {
+            throw unusable("cuFile refuses a file here (" + e.getMessage() + ")", CHECK);
+        }
+        return "drives are read straight into HBM through " + cuFile.library;
     }
 
-    /** Returns one line on how a GPU reads drives. */
-    public static String describe() {
-        try {
-            return check();
-        } catch (TierMemException e) {
-            return String.valueOf(e.getMessage());
-        }
+    /** Returns whether the user has chosen the ring. */
+    static boolean turnedOff() {
+        return OFF.equals(System.getProperty(LIBRARY));
     }
 
     /** Starts the library, or throws if it cannot read any drive directly. The CUDA driver must have started. */
@@ -69,11 +79,16 @@ public final class CuFile {
             if (properties.get(JAVA_INT, SUPPORTED_STORAGE_OFFSET) == 0
                     && (properties.get(JAVA_INT, FEATURES_OFFSET) & PEER_TO_PEER_FEATURE) == 0) {
                 throw unusable("cuFile has only its compatibility mode", "load the nvidia-fs module, and " + CHECK);
+            } else if ((properties.get(JAVA_INT, CONTROL_OFFSET) & POSIX_MODE) != 0) {
+                throw unusable("cuFile is set to plain POSIX reads", "check cufile.json, and " + CHECK);
             }
         }
     }
 
     private static SymbolLookup load(String library) {
+        if (turnedOff()) {
+            throw unusable("cuFile is turned off", "leave out -D" + LIBRARY + "=" + OFF + " to use it");
+        }
         try {
             return SymbolLookup.libraryLookup(library, Arena.global());
         } catch (IllegalArgumentException e) {

@@ -45,9 +45,11 @@ public final class DirectFile {
     }
 
     /** Reads all of some bytes to an offset within the allocation at a device address, or throws {@link Refused}. */
-    void read(CuFile cuFile, long allocation, long offset, long fileOffset, long byteSize) {
+    void read(CuFile cuFile, Context context, long allocation, long offset, long fileOffset, long byteSize) {
         long held = enter(cuFile);
         try {
+            // cuFile makes buffers of its own in the context, which outlive this runtime.
+            context.keepForGood();
             for (long done = 0; done < byteSize; ) {
                 long result = cuFile.read(held, allocation, offset + done, fileOffset + done, byteSize - done);
                 if (result <= 0) {
@@ -58,6 +60,12 @@ public final class DirectFile {
         } finally {
             leave();
         }
+    }
+
+    /** Throws {@link Refused} if cuFile does not take the file. It needs no context. */
+    void register(CuFile cuFile) {
+        var _ = enter(cuFile);
+        leave();
     }
 
     private synchronized long enter(CuFile cuFile) {

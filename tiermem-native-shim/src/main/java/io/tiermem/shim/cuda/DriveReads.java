@@ -23,7 +23,7 @@ final class DriveReads {
         try {
             cuFile = new CuFile();
         } catch (TierMemException e) {
-            whyNot = e.getMessage();
+            whyNot = CuFile.turnedOff() ? null : e.getMessage();
         }
     }
 

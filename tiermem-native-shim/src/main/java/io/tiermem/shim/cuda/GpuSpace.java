@@ -141,7 +141,7 @@ final class GpuSpace implements DeviceSpace {
                 Mappings.Mapping mapping = mappings.at(address + done);
                 long offset = address + done - mapping.address();
                 long size = Math.min(byteSize - done, mapping.byteSize() - offset);
-                file.read(cuFile, mapping.address(), offset, fileOffset + done, size);
+                file.read(cuFile, context, mapping.address(), offset, fileOffset + done, size);
                 done += size;
             }
         });

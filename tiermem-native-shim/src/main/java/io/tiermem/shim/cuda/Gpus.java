@@ -41,11 +41,6 @@ public final class Gpus {
 
     /** Opens some GPUs, or all of them for an empty list. */
     public static Gpus open(List<Integer> ordinals) {
-        return open(ordinals, true);
-    }
-
-    /** Without {@code withCuFile}, drives are read through the pinned ring even where cuFile is present. */
-    static Gpus open(List<Integer> ordinals, boolean withCuFile) {
         if (Set.copyOf(ordinals).size() < ordinals.size()) {
             throw new TierMemException(Reason.BAD_INPUT, "The GPUs " + ordinals + " repeat one; name each once");
         }
@@ -61,9 +56,7 @@ public final class Gpus {
             }
             group.gpus.forEach(gpu -> group.gpus.forEach(gpu::meet));
             group.onClose(group.pinned::close);
-            if (withCuFile) {
-                group.drives.startCuFile();
-            }
+            group.drives.startCuFile();
         } catch (RuntimeException | Error e) {
             group.close();
             throw e;

@@ -1,6 +1,7 @@
 package io.tiermem.shim.cuda;
 
 import static io.tiermem.api.TieredMemory.PAGE_SIZE;
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 
 import io.tiermem.api.Sizes;
@@ -27,9 +28,12 @@ final class Handles {
     private static final int PINNED = 1;
     private static final int MINIMUM = 0;
     private static final int VIRTUAL_MEMORY_SUPPORTED = 102;
+    private static final int RDMA_FLAG_SUPPORTED = 110;
+    private static final int RDMA_FLAG_OFFSET = 25;
 
     private final Context context;
     private final Executor chores;
+    private final MemorySegment properties;
     private final Map<Integer, Handle> ofFrame = new ConcurrentHashMap<>();
     /** Adding needs no lock. Taking holds the monitor, so that no memory is made while a spare is being freed. */
     private final Queue<Handle> spares = new ConcurrentLinkedQueue<>();
@@ -46,22 +50,28 @@ final class Handles {
             throw Driver.unavailable(context
                     + " lacks CUDA's virtual memory management; use another GPU, or on a vGPU enable unified memory");
         }
-        try (Arena arena = Arena.ofConfined()) {
-            long granularity = context.get(Call.GRANULARITY, properties(arena), MINIMUM);
-            if (granularity == 0 || PAGE_SIZE % granularity != 0) {
-                throw Driver.unavailable(context + " maps memory in units of " + Sizes.format(granularity)
-                        + ", which do not divide a page of 2 MiB; use another GPU");
-            }
+        properties = properties(context, Arena.ofAuto());
+        long granularity = context.get(Call.GRANULARITY, properties.address(), MINIMUM);
+        if (granularity == 0 || PAGE_SIZE % granularity != 0) {
+            throw Driver.unavailable(context + " maps memory in units of " + Sizes.format(granularity)
+                    + ", which do not divide a page of 2 MiB; use another GPU");
         }
     }
 
-    /** Returns the address of a {@code CUmemAllocationProp}. */
-    private long properties(Arena arena) {
+    /**
+     * Returns a {@code CUmemAllocationProp}. A drive or a network card reaches such memory only if it was made with the
+     * flag for GPUDirect RDMA, which a GPU that lacks the feature refuses.
+     */
+    static MemorySegment properties(Context context, Arena arena) {
         MemorySegment properties = arena.allocate(32, 8);
         properties.set(JAVA_INT, 0, PINNED);
         properties.set(JAVA_INT, 8, ON_DEVICE);
         properties.set(JAVA_INT, 12, context.device);
-        return properties.address();
+        // A driver that does not know the attribute fails the call, and leaves the answer at zero.
+        long rdma = Driver.out(
+                answer -> context.driver.call(Call.DEVICE_ATTRIBUTE, answer, RDMA_FLAG_SUPPORTED, context.device));
+        properties.set(JAVA_BYTE, RDMA_FLAG_OFFSET, (byte) rdma);
+        return properties;
     }
 
     /** Returns a frame's handle, making it if need be. The context must be current. */
@@ -84,8 +94,8 @@ final class Handles {
         }
         freeSpares(byteSize);
         while (true) {
-            try (Arena arena = Arena.ofConfined()) {
-                return new Handle(context.get(Call.CREATE, byteSize, properties(arena), 0), byteSize);
+            try {
+                return new Handle(context.get(Call.CREATE, byteSize, properties.address(), 0), byteSize);
             } catch (TierMemException e) {
                 if (e.reason() != Reason.NO_CAPACITY || spares.isEmpty()) {
                     throw e;

@@ -16,7 +16,6 @@ import java.util.stream.LongStream;
  * fails leaves its handles to the end of that process.
  */
 public final class MappingCosts {
-    private static final int PINNED = 1;
     private static final int READ_WRITE = 3;
     private static final int MOST_HANDLES = 16;
     private static final int WARM_UP_CALLS = 20_000;
@@ -39,8 +38,7 @@ public final class MappingCosts {
         context = probe.context;
         Arena arena = Arena.ofShared();
         probe.onClose(arena::close);
-        properties = arena.allocateFrom(JAVA_INT, PINNED, 0, Handles.ON_DEVICE, context.device, 0, 0, 0, 0)
-                .address();
+        properties = Handles.properties(context, arena).address();
         access = arena.allocateFrom(JAVA_INT, Handles.ON_DEVICE, context.device, READ_WRITE)
                 .address();
         // The quickest calls take a microsecond, so Java's way to the driver must be compiled first.

@@ -13,10 +13,19 @@ import org.junit.jupiter.api.Test;
 class DriveReadsTest {
     @Test
     void withoutCuFileTheRingIsUsedAndThatIsSaidOnce() {
+        assertThat(logOfReads("absent.so")).hasLineCount(1).contains("pinned ring", "install");
+    }
+
+    @Test
+    void nothingIsSaidToAUserWhoTurnedItOff() {
+        assertThat(logOfReads("none")).isEmpty();
+    }
+
+    private static String logOfReads(String library) {
         var log = new ByteArrayOutputStream();
         var throughRing = new AtomicInteger();
         PrintStream before = System.err;
-        System.setProperty(CuFile.LIBRARY, "none");
+        System.setProperty(CuFile.LIBRARY, library);
         System.setErr(new PrintStream(log, true, UTF_8));
         try {
             var drives = new DriveReads();
@@ -30,6 +39,6 @@ class DriveReadsTest {
             System.clearProperty(CuFile.LIBRARY);
         }
         assertThat(throughRing).hasValue(3);
-        assertThat(log.toString(UTF_8)).hasLineCount(1).contains("pinned ring", "install");
+        return log.toString(UTF_8);
     }
 }
