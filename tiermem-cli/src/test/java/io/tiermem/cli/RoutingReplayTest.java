@@ -93,6 +93,8 @@ class RoutingReplayTest {
         replay(HEADER + "0,0,0,1\n", "--dram", "1G").assertFails(1, "only 1 tokens");
         replay(good + "20,0,1,1.234\n", "--dram", "1G").assertFails(1, "line 62", "'1.234'");
         replay(good + "20,0,1,3.06E+06\n", "--dram", "1G").assertFails(1, "line 62", "plain digits");
+        replay(good + "#DIV/0!,0,1,5\n", "--dram", "1G").assertFails(1, "line 62", "'#DIV/0!'");
+        replay(good + "# A comment\n#N/A,0,1,5\n", "--dram", "1G").assertFails(1, "line 63", "'#N/A'");
         replay(good + "20,0,0,5\n", "--dram", "1G").assertFails(1, "line 62", "one size");
         replay(good + "3,0,0,1000000\n", "--dram", "1G").assertFails(1, "line 62", "sort the rows");
     }

@@ -38,6 +38,9 @@ public final class RoutingFile {
 
     private static final Pattern SCIENTIFIC = Pattern.compile("\\d(?:\\.\\d{1,30})?[eE]\\+?\\d{1,2}");
 
+    /** A spreadsheet's errors, such as #DIV/0! and #N/A, also start with #, but they stand for a lost number. */
+    private static final Pattern COMMENT = Pattern.compile("#(?!N/A$|[A-Z/0]+[!?]$)");
+
     private final Path path;
     private final List<Choice> choices = new ArrayList<>();
     private final Map<List<Integer>, Expert> experts = new HashMap<>();
@@ -115,7 +118,8 @@ public final class RoutingFile {
     }
 
     private void add(List<String> cells) {
-        if (cells.stream().allMatch(String::isBlank) || cells.getFirst().startsWith("#")) {
+        if (cells.stream().allMatch(String::isBlank)
+                || COMMENT.matcher(cells.getFirst()).lookingAt()) {
             return;
         } else if (cells.size() == header.size()
                 && !isNumber(cells.get(header.indexOf("token")))
