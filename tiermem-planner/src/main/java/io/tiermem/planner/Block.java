@@ -49,10 +49,10 @@ final class Block {
     /** Adds a convolution over the last tokens, of which all but the newest are state. */
     void convolution(String name, double channels, double length) {
         add(name, Role.KERNEL, length, channels);
-        stateBytes += (long) (channels * (length - 1)) * Kv.ELEMENT_BYTES;
+        stateBytes += (long) (channels * (length - 1) * Kv.ELEMENT_BYTES);
     }
 
     void recurrentState(double elements) {
-        stateBytes += (long) elements * Kv.STATE_ELEMENT_BYTES;
+        stateBytes += (long) (elements * Kv.STATE_ELEMENT_BYTES);
     }
 }

@@ -27,7 +27,7 @@ public record Kv(List<Layer> layers, long stateBytes) {
      */
     public record Layer(long window, long bytesPerToken, double width) {
         static Layer of(long window, double elementsPerToken, double width) {
-            return new Layer(window, (long) elementsPerToken * ELEMENT_BYTES, width);
+            return new Layer(window, (long) (elementsPerToken * ELEMENT_BYTES), width);
         }
     }
 

@@ -37,12 +37,6 @@ final class Quantization {
     private static final Format MXFP4 = new Format(4, 32, 1, 0);
     private static final Format NVFP4 = new Format(4, 16, 1, 0);
 
-    /** Most methods leave embeddings, the head and routers as they are. */
-    private static final Predicate<Matrix> IN_LAYERS =
-            matrix -> matrix.role() == Role.LINEAR || matrix.role() == Role.EXPERT;
-
-    private static final Predicate<Matrix> HEAD = matrix -> matrix.role() == Role.HEAD;
-
     private final ModelConfig config;
     private final Format unquantized;
 
@@ -75,6 +69,15 @@ final class Quantization {
                 .bytes(matrix);
     }
 
+    /** Most methods leave embeddings, the head and routers as they are. */
+    private static boolean inLayers(Matrix matrix) {
+        return matrix.role() == Role.LINEAR || matrix.role() == Role.EXPERT;
+    }
+
+    private static boolean inLayersOrHead(Matrix matrix) {
+        return inLayers(matrix) || matrix.role() == Role.HEAD;
+    }
+
     private void leaveOut(JsonNode settings) {
         List<String> listed = Stream.of(
                         "modules_to_not_convert",
@@ -92,7 +95,8 @@ final class Quantization {
         String method = settings.path("quant_method")
                 .asText(settings.has("quant_algo") ? "modelopt" : "")
                 .toLowerCase(Locale.ROOT);
-        Predicate<Matrix> covered = settings.path("lm_head").asBoolean() ? IN_LAYERS.or(HEAD) : IN_LAYERS;
+        Predicate<Matrix> covered =
+                settings.path("lm_head").asBoolean() ? Quantization::inLayersOrHead : Quantization::inLayers;
         switch (method) {
             case "gptq" -> integerRules(settings, covered, Integer.BYTES);
             case "awq", "auto-round" -> integerRules(settings, covered, 0);
@@ -103,7 +107,9 @@ final class Quantization {
             case "compressed-tensors" -> compressedTensors(settings);
             case "modelopt", "modelopt_fp4" -> rules.add(new Rule(covered, modelOptimizer(settings)));
             case "exl2", "exl3" -> {
-                rules.add(new Rule(HEAD, Format.plain(settings.path("head_bits").asDouble(6))));
+                rules.add(new Rule(
+                        matrix -> matrix.role() == Role.HEAD,
+                        Format.plain(settings.path("head_bits").asDouble(6))));
                 rules.add(new Rule(covered, Format.plain(bits(settings, "bits"))));
             }
             case String _
@@ -180,7 +186,8 @@ final class Quantization {
             Format format = group.hasNonNull("weights") ? compressed(group.path("weights")) : unquantized;
             rules.add(new Rule(named(targets), format));
             if (targets.isEmpty() || targets.contains("Linear")) {
-                byClass.add(new Rule(settings.has("ignore") ? IN_LAYERS.or(HEAD) : IN_LAYERS, format));
+                byClass.add(new Rule(
+                        settings.has("ignore") ? Quantization::inLayersOrHead : Quantization::inLayers, format));
             }
         }
         rules.addAll(byClass);
