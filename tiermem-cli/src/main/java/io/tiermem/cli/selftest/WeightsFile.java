@@ -28,7 +28,7 @@ record WeightsFile(Path path, long layerBytes, double writeSpeed) implements Aut
         long strides = Math.min(
                 wantedLayerBytes / PAGE_SIZE, Files.getFileStore(folder).getUsableSpace() / 2 / STRIDE);
         if (strides == 0) {
-            throw new IOException("less than " + (2 * STRIDE >> 20) + " MiB is free");
+            throw new IOException("less than " + ((2 * STRIDE) >> 20) + " MiB is free");
         }
         Path path = Files.createTempFile(folder, ".tiermem-self-test", null);
         path.toFile().deleteOnExit();
