@@ -4,8 +4,35 @@ import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 
-/** A pin that keeps ranges resident. It is not a lock: leases on one {@link Side} overlap freely, and belong to no thread. */
+/**
+ * A pin that keeps ranges resident. It is not a lock: leases on one {@link Side} overlap freely. Any thread may use and
+ * close a lease, unless it is {@linkplain #confine confined}.
+ */
 public interface Lease extends AutoCloseable {
+    /**
+     * Confines this lease to the calling thread, and returns it. Do so whenever its segments stay on one thread: closing
+     * it then takes nanoseconds, where closing a shared one interrupts every thread of the JVM.
+     *
+     * {@snippet :
+     * try (Lease lease = memory.lease(tensor.forWrite()).confine()) {
+     *     lease.buffer().putFloat(1.0f);
+     * }
+     * }
+     *
+     * <p>Its segments of writable memory still die with it. Another thread that asks for one, uses one or closes the lease
+     * gets a {@link WrongThreadException}, and the lease stays open. Once its thread has ended, any thread may close it.
+     * Its {@linkplain #address addresses} work on every thread.
+     *
+     * <p>This does nothing to a lease whose segments are not checked, and which so is cheap to close: one on mapped files,
+     * slices or a device, or of a runtime with {@code checkedLeases(false)}.
+     *
+     * @throws IllegalStateException if the lease is closed, or has already given out a shared segment
+     * @throws WrongThreadException if it is confined to another thread
+     */
+    default Lease confine() {
+        return this;
+    }
+
     /** Returns the bytes of the first range. */
     default MemorySegment segment() {
         return segment(0);
@@ -56,6 +83,7 @@ public interface Lease extends AutoCloseable {
      * Removes the pin. It never waits for a transfer, and closing twice does nothing.
      *
      * @throws IllegalStateException if a native call is using one of its segments; the lease then stays open
+     * @throws WrongThreadException if it is confined to another thread that is alive; the lease then stays open
      */
     @Override
     void close();

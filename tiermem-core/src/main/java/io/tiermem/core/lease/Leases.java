@@ -63,8 +63,8 @@ public final class Leases {
         this.borrowers = borrowers;
         this.timeouts = timeouts;
         this.timeoutNanos = timeoutNanos;
-        this.checked = checked;
         side = pager.side;
+        this.checked = checked && side == Page.HOST; // A device's leases have no segments.
         heat = pager.placement.heat;
     }
 
@@ -176,9 +176,9 @@ public final class Leases {
 
     /** Makes the lease for some ranges that are pinned, and whose guards are entered. */
     Lease grant(List<PageRange> ranges, @Nullable Runnable onClose) {
-        for (int i = 0; i < ranges.size(); i++) {
+        for (int i = 0; checked && i < ranges.size(); i++) {
             if (ranges.get(i).region.writable()) {
-                return new WritableLease(this, ranges, onClose, checked);
+                return new WritableLease(this, ranges, onClose);
             }
         }
         return new PinLease(this, ranges, onClose);

@@ -3,13 +3,14 @@ package io.tiermem.core.lease;
 import io.tiermem.api.Lease;
 import io.tiermem.core.page.Page;
 import io.tiermem.core.page.PageRange;
+import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/** A granted lease: the right to remove some pins, once. */
+/** A granted lease: the right to remove some pins, once. Its segments of writable memory are not checked. */
 class PinLease implements Lease {
     private static final VarHandle CLOSED;
 
@@ -34,44 +35,55 @@ class PinLease implements Lease {
         this.onClose = onClose;
     }
 
-    private PageRange range(int index) {
+    final boolean closed() {
+        return closed;
+    }
+
+    final void requireOpen() {
         if (closed) {
             throw new IllegalStateException("The lease is closed");
         }
-        return ranges.get(index);
-    }
-
-    final PageRange hostRange(int index) {
-        if (leases.side != Page.HOST) {
-            throw new UnsupportedOperationException("The host cannot touch a device's memory; use the lease's address");
-        }
-        return range(index);
     }
 
     @Override
-    public MemorySegment segment(int index) {
-        return hostRange(index).segment();
+    public final MemorySegment segment(int index) {
+        if (leases.side != Page.HOST) {
+            throw new UnsupportedOperationException("The host cannot touch a device's memory; use the lease's address");
+        }
+        requireOpen();
+        PageRange range = ranges.get(index);
+        return range.region.writable() ? view(range) : range.segment();
+    }
+
+    /** Returns the bytes of one of its ranges of writable memory. */
+    MemorySegment view(PageRange range) {
+        return range.view(Arena.global());
     }
 
     @Override
     public final long address(int index) {
-        return range(index).address(leases.side);
+        requireOpen();
+        return ranges.get(index).address(leases.side);
     }
 
     @Override
     public void close() {
-        var _ = release();
+        if (CLOSED.compareAndSet(this, false, true)) {
+            release();
+        }
     }
 
-    /** Removes the pins, and returns whether they were still there. */
-    final boolean release() {
-        if (!CLOSED.compareAndSet(this, false, true)) {
-            return false;
-        }
+    /** Closes an open lease that no other thread can be closing. */
+    final void closeAlone() {
+        CLOSED.setRelease(this, true);
+        release();
+    }
+
+    private void release() {
         leases.unpin(ranges);
         if (onClose != null) {
             onClose.run();
         }
-        return true;
+        Guards.exit(ranges);
     }
 }
