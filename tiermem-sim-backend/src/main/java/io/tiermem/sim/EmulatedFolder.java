@@ -16,7 +16,7 @@ import java.util.Map;
 import java.util.SortedMap;
 import java.util.TreeMap;
 
-/** An open folder on an emulated drive. Its files are on the Java heap, and last as long as the machine. */
+/** An open folder on an emulated drive. Its files are on the Java heap, and last as long as the machine. A count-only machine keeps the indexes, and of the direct files, which hold the blocks, only the sizes. */
 final class EmulatedFolder implements Folder, Endpoint {
     private static final int SECTOR = 4096;
 
@@ -96,9 +96,14 @@ final class EmulatedFolder implements Folder, Endpoint {
     }
 
     @Override
+    public boolean keepsBytes() {
+        return !machine.countOnly;
+    }
+
+    @Override
     public File open(String name, boolean direct) {
         synchronized (contents) {
-            return new Handle(contents.files.computeIfAbsent(name, _ -> new Bytes()));
+            return new Handle(contents.files.computeIfAbsent(name, _ -> new Bytes()), keepsBytes() || !direct);
         }
     }
 
@@ -140,11 +145,18 @@ final class EmulatedFolder implements Folder, Endpoint {
 
     private final class Handle implements File {
         private final Bytes bytes;
+        private final boolean stores;
         private final Injector faults = machine.faults;
         private final Endpoint place = EmulatedFolder.this;
 
-        Handle(Bytes bytes) {
+        Handle(Bytes bytes, boolean stores) {
             this.bytes = bytes;
+            this.stores = stores;
+        }
+
+        /** Returns the part of some memory whose bytes really move. */
+        private MemorySegment moved(MemorySegment memory) {
+            return stores ? memory : memory.asSlice(0, 0);
         }
 
         @Override
@@ -180,8 +192,8 @@ final class EmulatedFolder implements Folder, Endpoint {
         public void read(long offset, MemorySegment into) {
             act(() -> {
                 requireInside(offset, into.byteSize());
-                faults.mayFail(place, "a read", () -> into.fill(EmulatedFrames.JUNK));
-                bytes.copy(offset, into, false);
+                faults.mayFail(place, "a read", () -> moved(into).fill(EmulatedFrames.JUNK));
+                bytes.copy(offset, moved(into), false);
             });
         }
 
@@ -189,7 +201,7 @@ final class EmulatedFolder implements Folder, Endpoint {
         public void write(long offset, MemorySegment from) {
             act(() -> {
                 requireInside(offset, from.byteSize());
-                byte[] data = from.toArray(JAVA_BYTE);
+                byte[] data = moved(from).toArray(JAVA_BYTE);
                 MemorySegment written = MemorySegment.ofArray(data);
                 faults.mayFail(place, "a write", () -> bytes.copy(offset, written.fill(EmulatedFrames.JUNK), true));
                 if (faults.strike(Kind.MISDIRECTED_WRITE, place) != null) {

@@ -54,6 +54,11 @@ public interface Folder extends AutoCloseable {
 
     List<String> names();
 
+    /** Returns false if its direct files count bytes without storing them, so that what is read cannot be checked. */
+    default boolean keepsBytes() {
+        return true;
+    }
+
     /** Opens a file, making an empty one that is private to the user if need be. A direct file bypasses the page cache. */
     File open(String name, boolean direct);
 

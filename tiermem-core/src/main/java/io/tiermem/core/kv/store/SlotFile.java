@@ -142,7 +142,7 @@ final class SlotFile {
     }
 
     private int checksum(MemorySegment frame) {
-        return Checksums.of(frame.asSlice(0, blockBytes));
+        return folder.keepsBytes() ? Checksums.of(frame.asSlice(0, blockBytes)) : 0;
     }
 
     /** Writes the record of a slot that has its bytes. */
