@@ -10,6 +10,7 @@ import io.lettuce.core.resource.NettyCustomizer;
 import io.netty.channel.AdaptiveRecvByteBufAllocator;
 import io.netty.channel.Channel;
 import io.netty.handler.flush.FlushConsolidationHandler;
+import io.tiermem.api.spi.Checksums;
 import io.tiermem.valkey.servers.LocalServer;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
@@ -22,7 +23,8 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 
 /**
- * Verified reads from one server, against Lettuce's GETs of the same values into the same memory, unchecked. The peer
+ * Verified reads from one server, against Lettuce's GETs of the same values into the same memory, both unchecked
+ * and with a CRC32C of each value. The peer
  * has the pool's receive buffers and batched flushes, keeps the bytes off the heap too, and counts at its best depth of pipeline.
  */
 final class RemoteReads {
@@ -38,32 +40,45 @@ final class RemoteReads {
         try (var server = new LocalServer(folder);
                 var blocks = new PoolBlocks(server.uri(), BLOCKS, PoolBlocks.BLOCK_BYTES);
                 var client = RedisClient.create(resources, "redis://" + server.seed());
-                var connection = client.connect(new Copier(blocks.memory()))) {
+                var plain = client.connect(new Copier(blocks.memory(), false));
+                var checking = client.connect(new Copier(blocks.memory(), true))) {
             blocks.write();
             blocks.check();
             List<String> keys = server.call("KEYS", "*").stream().sorted().toList();
             var ways = new ArrayList<Runnable>(List.<Runnable>of(blocks::read));
-            for (int depth : DEPTHS) {
-                ways.add(() -> get(connection.async(), keys, depth));
+            for (var connection : List.of(plain, checking)) {
+                List<Integer> expected =
+                        keys.stream().map(connection.sync()::get).toList();
+                for (int depth : DEPTHS) {
+                    ways.add(() -> get(connection.async(), keys, expected, depth));
+                }
             }
             double[] speeds = blocks.speeds(ROUNDS, ways);
-            double peer = Arrays.stream(speeds).skip(1).max().orElseThrow();
+            double peer = Arrays.stream(speeds, 1, 1 + DEPTHS.length).max().orElseThrow();
+            double checkingPeer =
+                    Arrays.stream(speeds).skip(1 + DEPTHS.length).max().orElseThrow();
             report.atLeast("remote_read_over_client", speeds[0] / peer, 0.9);
+            report.put("remote_read_over_checking_client", speeds[0] / checkingPeer);
             report.put("remote_read_bytes_per_second", (long) speeds[0]);
         } finally {
             resources.shutdown().awaitUninterruptibly();
         }
     }
 
-    private static void get(RedisAsyncCommands<String, Integer> commands, List<String> keys, int depth) {
+    private static void get(
+            RedisAsyncCommands<String, Integer> commands, List<String> keys, List<Integer> expected, int depth) {
         var replies = new ArrayDeque<CompletableFuture<Integer>>();
+        var answers = new ArrayList<Integer>();
         for (String key : keys) {
             if (replies.size() == depth) {
-                replies.remove().join();
+                answers.add(replies.remove().join());
             }
             replies.add(commands.get(key).toCompletableFuture());
         }
-        replies.forEach(CompletableFuture::join);
+        replies.forEach(reply -> answers.add(reply.join()));
+        if (!answers.equals(expected)) {
+            throw new IllegalStateException("The server gave the peer other values; run it again");
+        }
     }
 
     private static final class Tuning implements NettyCustomizer {
@@ -74,12 +89,14 @@ final class RemoteReads {
         }
     }
 
-    /** Copies each value behind the last, around a segment, and gives its length. */
+    /** Copies each value behind the last, around a segment, and gives its checksum if it checks, or else its length. */
     private static final class Copier implements RedisCodec<String, Integer> {
         private final MemorySegment memory;
+        private final boolean checks;
         private long end;
 
-        Copier(MemorySegment memory) {
+        Copier(MemorySegment memory, boolean checks) {
+            this.checks = checks;
             this.memory = memory;
         }
 
@@ -89,7 +106,7 @@ final class RemoteReads {
             long start = end + length > memory.byteSize() ? 0 : end;
             memory.asSlice(start).copyFrom(MemorySegment.ofBuffer(value));
             end = start + length;
-            return length;
+            return checks ? Checksums.of(MemorySegment.ofBuffer(value)) : length;
         }
 
         @Override
