@@ -9,8 +9,15 @@ module io.tiermem.api {
     exports io.tiermem.api.extension;
     exports io.tiermem.api.spi to
             io.tiermem.bench,
+            io.tiermem.cli,
             io.tiermem.core,
+            io.tiermem.inference,
+            io.tiermem.jlama,
+            io.tiermem.llama,
+            io.tiermem.models,
+            io.tiermem.server,
             io.tiermem.shim,
             io.tiermem.sim,
+            io.tiermem.trace,
             io.tiermem.valkey;
 }

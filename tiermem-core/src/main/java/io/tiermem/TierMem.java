@@ -11,6 +11,7 @@ import io.tiermem.api.spi.Platform;
 import io.tiermem.api.spi.Settings;
 import io.tiermem.core.Options;
 import io.tiermem.core.RuntimeCore;
+import io.tiermem.core.region.HostBudgets;
 import io.tiermem.shim.LinuxPlatform;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -93,7 +94,8 @@ public final class TierMem {
 
     /**
      * Adds a CXL tier with this budget. It is on the NUMA node that sysfs shows to be CXL memory, unless {@link
-     * #cxlNode} or {@link #cxlDevice} names a place.
+     * #cxlNode} or {@link #cxlDevice} names a place. A node and DRAM share a container's memory limit, and budgets that
+     * together pass it are cut, with a warning.
      */
     public TierMem cxl(long bytes) {
         cxl = positive(bytes, "A CXL budget");
@@ -189,12 +191,13 @@ public final class TierMem {
         try {
             FrameStore far = platform.cxl();
             long wholeCxl = far == null ? 0 : far.capacity() * platform.pageSize();
+            var budgets = HostBudgets.settle(platform, dram, cxl, cxlDevice != null ? wholeCxl : wholeCxl / 2);
             return RuntimeCore.start(
                     platform,
                     new Options(
                             hbm,
-                            dram > 0 ? dram : platform.defaultDramBudget(),
-                            cxl > 0 ? cxl : cxlDevice != null ? wholeCxl : wholeCxl / 2,
+                            budgets.dram(),
+                            budgets.cxl(),
                             nvme,
                             writesPerDay,
                             checkedLeases,

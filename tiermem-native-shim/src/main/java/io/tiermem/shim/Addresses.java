@@ -29,7 +29,12 @@ final class Addresses {
         return base + page * PAGE_SIZE;
     }
 
-    /** Replaces what is behind some pages, atomically. After a failure they may be a hole, to be filled at once. */
+    /**
+     * Replaces what is behind some pages, atomically. After a failure they may be a hole, to be filled at once.
+     *
+     * <p>A shared mapping is left out of core dumps. The kernel dumps all of a file that has no name, such as the memfd
+     * of the frames or a deleted model, and allocates every hole to do so. A new mapping does not inherit that advice.
+     */
     void map(long page, long pages, int protection, int flags, int fd, long offset) {
         long result =
                 Libc.call(Function.MMAP, of(page), pages * PAGE_SIZE, protection, flags | Libc.MAP_FIXED, fd, offset);
@@ -38,6 +43,9 @@ final class Addresses {
                     result == -Libc.ENOMEM ? Reason.NO_CAPACITY : Reason.IO,
                     "Cannot map a page: " + Libc.describe(result)
                             + "; check free memory, vm.max_map_count and that the file system supports mmap");
+        }
+        if ((flags & Libc.MAP_SHARED) != 0) {
+            Libc.call(Function.MADVISE, of(page), pages * PAGE_SIZE, Libc.MADV_DONTDUMP);
         }
     }
 

@@ -35,9 +35,7 @@ final class DaxFrames implements Frames {
             throw unavailable(
                     path,
                     Libc.describe(fd),
-                    fd == -Libc.EMFILE
-                            ? "raise ulimit -n"
-                            : "give this user read and write access (chown, a udev rule, or Docker's --device)");
+                    Libc.remedy(fd, "give this user read and write access (chown, a udev rule, or Docker's --device)"));
         }
         try {
             // Mappings keep the lock too, so it lasts until the last space has closed.

@@ -155,7 +155,7 @@ final class FolderFile implements Folder.File {
         throw new TierMemException(
                 full ? Reason.NO_CAPACITY : Reason.IO,
                 "Cannot " + verb + " " + path + ": " + Libc.describe(result) + "; "
-                        + (full ? "free some space, or lower the quota" : "check the drive"));
+                        + Libc.remedy(result, full ? "free some space, or lower the quota" : "check the drive"));
     }
 
     @Override

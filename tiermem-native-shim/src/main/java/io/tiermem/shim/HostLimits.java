@@ -72,6 +72,15 @@ public final class HostLimits {
         return limit;
     }
 
+    /** Returns the size that no file of this process may grow past, which {@code ulimit -f} sets. */
+    long largestFile() {
+        return lines(root.resolve("proc/self/limits")).stream()
+                .filter(line -> line.matches("Max file size +\\d{1,18} .*"))
+                .mapToLong(line -> Long.parseLong(line.split(" +", -1)[3]))
+                .findFirst()
+                .orElse(Long.MAX_VALUE);
+    }
+
     long maxMapCount() {
         return number(root.resolve("proc/sys/vm/max_map_count"), 65530);
     }

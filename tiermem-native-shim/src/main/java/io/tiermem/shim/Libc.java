@@ -5,6 +5,7 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
+import io.tiermem.api.spi.Remedies;
 import java.lang.foreign.Arena;
 import java.lang.foreign.FunctionDescriptor;
 import java.lang.foreign.Linker;
@@ -31,6 +32,7 @@ final class Libc {
     static final int ENOMEM = 12;
     static final int EACCES = 13;
     static final int EINVAL = 22;
+    static final int ENFILE = 23;
     static final int EMFILE = 24;
     static final int EFBIG = 27;
     static final int ENOSPC = 28;
@@ -59,6 +61,7 @@ final class Libc {
 
     static final int MADV_DONTNEED = 4;
     static final int MADV_HUGEPAGE = 14;
+    static final int MADV_DONTDUMP = 16;
     static final int MADV_COLLAPSE = 25;
 
     private static final MemoryLayout STATE = Linker.Option.captureStateLayout();
@@ -168,6 +171,16 @@ final class Libc {
     /** Returns the system's words for a negated errno. */
     static String describe(long result) {
         return segment(call(Function.STRERROR, -result), 256).getString(0);
+    }
+
+    /** Returns the remedy for a negated errno that stands for a limit on the process, or else {@code otherwise}. */
+    static String remedy(long result, String otherwise) {
+        return switch ((int) -result) {
+            case EMFILE -> Remedies.OPEN_FILES;
+            case ENFILE -> Remedies.OPEN_FILES_ON_HOST;
+            case EFBIG -> Remedies.FILE_SIZE;
+            default -> otherwise;
+        };
     }
 
     static MemorySegment segment(long address, long byteSize) {

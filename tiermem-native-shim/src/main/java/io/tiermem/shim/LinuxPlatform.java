@@ -158,6 +158,12 @@ public final class LinuxPlatform implements Platform {
         return Math.min(usableDram(), limits.usableMemory() - node) / 2;
     }
 
+    /** A devdax device is not charged to a container, and is no part of the machine's memory. */
+    @Override
+    public long hostMemoryLimit() {
+        return cxl instanceof NodeFrames ? limits.usableMemory() : Long.MAX_VALUE;
+    }
+
     @Override
     public List<DeviceStore> devices() {
         return devices;

@@ -3,6 +3,7 @@ package io.tiermem.shim;
 import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
 import io.tiermem.api.spi.Folder;
+import io.tiermem.api.spi.Remedies;
 import io.tiermem.shim.Libc.Function;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -63,7 +64,9 @@ final class LockedFolder implements Folder {
                     ? new TierMemException(
                             Reason.UNAVAILABLE,
                             "Another KV cache has " + path + " open; close it, name another folder, or share a pool")
-                    : unusable(Libc.describe(locked), "choose a local folder that this user can write to");
+                    : unusable(
+                            Libc.describe(locked),
+                            Libc.remedy(locked, "choose a local folder that this user can write to"));
         }
     }
 
@@ -77,7 +80,7 @@ final class LockedFolder implements Folder {
                 : e instanceof FileSystemException known && known.getReason() != null
                         ? known.getReason()
                         : e.toString();
-        return unusable(why, "choose a folder of this user's own");
+        return unusable(why, Remedies.of(e, "choose a folder of this user's own"));
     }
 
     @Override
@@ -103,7 +106,7 @@ final class LockedFolder implements Folder {
             fd = Libc.call(Function.OPEN, file.toString(), flags, 0);
         }
         if (fd < 0) {
-            throw unusable(Libc.describe(fd), "choose a folder that this user can write to");
+            throw unusable(Libc.describe(fd), Libc.remedy(fd, "choose a folder that this user can write to"));
         }
         var opened = new FolderFile(this, file, fd);
         files.add(opened);

@@ -40,8 +40,7 @@ final class MappedFile implements FileSpace, DirectFile.Source {
         if (fd < 0) {
             String remedy = switch (-fd) {
                 case Libc.EACCES, Libc.EPERM -> "give this user read access";
-                case Libc.EMFILE -> "raise ulimit -n";
-                default -> "check the path";
+                default -> Libc.remedy(fd, "check the path");
             };
             throw new TierMemException(
                     Reason.BAD_INPUT, "Cannot open " + path + ": " + Libc.describe(fd) + "; " + remedy);

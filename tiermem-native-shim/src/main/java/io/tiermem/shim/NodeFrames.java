@@ -28,8 +28,8 @@ final class NodeFrames implements Frames {
     static NodeFrames open(Node node, long limit, Fallbacks fallbacks) {
         int capacity = Math.toIntExact(Math.min(node.bytes(), limit) / PAGE_SIZE);
         var frames = new SharedFrames(capacity, fallbacks);
-        long result =
-                Math.min(NodePolicy.prefer(frames.address(0), capacity * PAGE_SIZE, node.id()), NodePolicy.mayAsk());
+        long result = Math.min(
+                NodePolicy.prefer(frames.address(0), frames.capacity() * PAGE_SIZE, node.id()), NodePolicy.mayAsk());
         if (result < 0) {
             frames.close();
             throw refused(node, result);
@@ -61,6 +61,11 @@ final class NodeFrames implements Frames {
     @Override
     public int capacity() {
         return frames.capacity();
+    }
+
+    @Override
+    public String capacityRemedy() {
+        return frames.capacityRemedy();
     }
 
     @Override

@@ -45,9 +45,7 @@ final class PoolDevice {
         int fd = Libc.call(Function.OPEN, uri.path().toString(), Libc.O_RDWR | Libc.O_CLOEXEC, 0);
         if (fd < 0) {
             throw uri.unusable(
-                    Reason.UNAVAILABLE,
-                    Libc.describe(fd),
-                    fd == -Libc.EMFILE ? "raise ulimit -n" : "give this user read and write access");
+                    Reason.UNAVAILABLE, Libc.describe(fd), Libc.remedy(fd, "give this user read and write access"));
         }
         try {
             long locked = Libc.call(Function.FLOCK, fd, LOCK_SHARED_NOW);

@@ -28,6 +28,8 @@ final class PoolFile {
     private static final int O_APPEND = 0x400;
     private static final int AT_EMPTY_PATH = 0x1000;
     private static final int STATX_BLOCKS = 0x400;
+    private static final String MAKE_ROOM =
+            "free some space (in Docker, raise --shm-size), or make a new pool with a smaller ?size=";
     private static final String ON_TMPFS = "name a file on tmpfs, such as /dev/shm/kv";
 
     private final PoolUri uri;
@@ -51,9 +53,7 @@ final class PoolFile {
             throw uri.unusable(
                     Reason.BAD_INPUT,
                     Libc.describe(fd),
-                    fd == -Libc.EMFILE
-                            ? "raise ulimit -n"
-                            : "name a file that this user can write, in a folder that exists");
+                    Libc.remedy(fd, "name a file that this user can write, in a folder that exists"));
         }
         try {
             return new PoolFile(uri, fd).attach(blockBytes);
@@ -100,15 +100,16 @@ final class PoolFile {
         if (!isEmpty()) {
             return false; // The space may have gone to a rival's pool, which is now ours too.
         } else if (uri.size() > free) {
-            throw noSpace(uri.size(), "only " + Sizes.format(free) + " is free");
+            throw noSpace(uri.size(), "only " + Sizes.format(free) + " is free", MAKE_ROOM);
         }
-        long size = uri.size() > 0 ? uri.size() : Math.min(DEFAULT_SIZE, free / 2);
+        long room = Math.min(free / 2, HostLimits.system().largestFile());
+        long size = uri.size() > 0 ? uri.size() : Math.min(DEFAULT_SIZE, room);
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment header = arena.allocateFrom(
                     JAVA_LONG, PoolLayout.fitting(size, blockBytes, uri).header());
             long result = Libc.call(Function.PWRITE, fd, header.address(), PoolLayout.LINE, 0);
             if (result < 0) {
-                throw noSpace(size, Libc.describe(result));
+                throw noSpace(size, result);
             }
         }
         return true;
@@ -139,7 +140,7 @@ final class PoolFile {
             }
             throw result == -Libc.EOPNOTSUPP
                     ? uri.unusable(Reason.BAD_INPUT, "its file system cannot reserve space", ON_TMPFS)
-                    : noSpace(bytes, Libc.describe(result));
+                    : noSpace(bytes, result);
         }
     }
 
@@ -152,11 +153,12 @@ final class PoolFile {
         }
     }
 
-    private TierMemException noSpace(long bytes, String why) {
-        return uri.unusable(
-                Reason.NO_CAPACITY,
-                "cannot reserve " + Sizes.format(bytes) + " (" + why + ")",
-                "free some space (in Docker, raise --shm-size), or make a new pool with a smaller ?size=");
+    private TierMemException noSpace(long bytes, long result) {
+        return noSpace(bytes, Libc.describe(result), Libc.remedy(result, MAKE_ROOM));
+    }
+
+    private TierMemException noSpace(long bytes, String why, String remedy) {
+        return uri.unusable(Reason.NO_CAPACITY, "cannot reserve " + Sizes.format(bytes) + " (" + why + ")", remedy);
     }
 
     private boolean leadsTo(Object identity, long bytes) {

@@ -84,7 +84,7 @@ final class ScratchFile implements Drive, DirectFile.Source, AutoCloseable {
         int flags = Libc.O_RDWR | Libc.O_EXCL | Libc.O_CLOEXEC;
         int fd =
                 Libc.call(Function.OPEN, absolute.toString(), flags | Abi.host().oTmpfile(), OWNER_ONLY);
-        if (fd < 0) {
+        if (fd < 0 && fd != -Libc.EMFILE && fd != -Libc.ENFILE) { // The file system may lack O_TMPFILE.
             String name = absolute.resolve(".tiermem-" + UUID.randomUUID()).toString();
             fd = Libc.call(Function.OPEN, name, flags | Libc.O_CREAT, OWNER_ONLY);
             int unlinked = fd < 0 ? 0 : Libc.call(Function.UNLINK, name, 0, 0);
@@ -98,9 +98,7 @@ final class ScratchFile implements Drive, DirectFile.Source, AutoCloseable {
             throw unusable(
                     folder,
                     Libc.describe(fd),
-                    fd == -Libc.EMFILE
-                            ? "raise ulimit -n"
-                            : full(fd) ? "free some space" : "choose a folder that this user can write to");
+                    Libc.remedy(fd, full(fd) ? "free some space" : "choose a folder that this user can write to"));
         }
         return fd;
     }
@@ -257,9 +255,11 @@ final class ScratchFile implements Drive, DirectFile.Source, AutoCloseable {
                 Reason.IO,
                 "Cannot " + verb + " " + name() + " at offset " + offset + ": "
                         + (result < 0 ? Libc.describe(result) : "the " + verb + " came up short") + "; "
-                        + (full(result)
-                                ? "free some space, or " + REMEDY
-                                : "check the drive, or choose another folder"));
+                        + Libc.remedy(
+                                result,
+                                full(result)
+                                        ? "free some space, or " + REMEDY
+                                        : "check the drive, or choose another folder"));
     }
 
     @Override

@@ -3,6 +3,7 @@ package io.tiermem.shim;
 import static io.tiermem.api.TieredMemory.PAGE_SIZE;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 
+import io.tiermem.api.Sizes;
 import io.tiermem.api.Tier;
 import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
@@ -25,6 +26,8 @@ final class SharedFrames implements Frames {
             "use Linux 6.1 or later, or write 'advise' to /sys/kernel/mm/transparent_hugepage/shmem_enabled,"
                     + " and do not disable them for the process";
 
+    static final String FILE_SIZE_REMEDY = "raise ulimit -f, which also bounds the shared memory that holds the frames";
+
     private static final int MFD_CLOEXEC = 1;
     private static final int MOST_IN_WINDOW = 32;
 
@@ -41,12 +44,23 @@ final class SharedFrames implements Frames {
     private final @Nullable State[] states;
 
     private final boolean hugeOnFault;
+    private final boolean boundByFileSize;
     private final AtomicInteger highest = new AtomicInteger();
     private final AtomicInteger inWindow = new AtomicInteger();
     private volatile boolean collapses = true;
     private volatile boolean anySmall;
 
-    SharedFrames(int capacity, Fallbacks fallbacks) {
+    /** Makes room for some frames, or for as many as {@code ulimit -f} allows, since that bounds a memfd too. */
+    SharedFrames(int wanted, Fallbacks fallbacks) {
+        long largestFile = HostLimits.system().largestFile();
+        if (largestFile < PAGE_SIZE) {
+            throw new TierMemException(
+                    Reason.UNAVAILABLE,
+                    "Cannot create shared memory: files may hold only " + Sizes.format(largestFile) + "; "
+                            + FILE_SIZE_REMEDY);
+        }
+        int capacity = (int) Math.min(wanted, largestFile / PAGE_SIZE);
+        boundByFileSize = capacity < wanted;
         this.fallbacks = fallbacks;
         states = new State[capacity];
         hugeOnFault = HostLimits.system().sharedHugePagesOnFault();
@@ -58,8 +72,8 @@ final class SharedFrames implements Frames {
             if (result < 0) {
                 throw new TierMemException(
                         Reason.UNAVAILABLE,
-                        "Cannot create shared memory: " + Libc.describe(result)
-                                + "; allow memfd_create, and check ulimit -n and ulimit -f");
+                        "Cannot create shared memory: " + Libc.describe(result) + "; "
+                                + Libc.remedy(result, "allow memfd_create"));
             }
             window.map(0, capacity, Libc.PROT_READ_WRITE, Libc.MAP_SHARED, fd, 0);
         } catch (TierMemException e) {
@@ -77,6 +91,11 @@ final class SharedFrames implements Frames {
     @Override
     public int capacity() {
         return states.length;
+    }
+
+    @Override
+    public String capacityRemedy() {
+        return boundByFileSize ? FILE_SIZE_REMEDY : Frames.super.capacityRemedy();
     }
 
     @Override

@@ -17,6 +17,11 @@ record SharedWithGpus(SharedFrames frames, Gpus gpus) implements Frames {
     }
 
     @Override
+    public String capacityRemedy() {
+        return frames.capacityRemedy();
+    }
+
+    @Override
     public MemorySegment frame(int frame) {
         gpus.pinnedDram().keep(frame);
         MemorySegment bytes = frames.frame(frame);

@@ -32,6 +32,16 @@ final class Kernel {
                 .orElseThrow();
     }
 
+    /** Returns the line of flags in {@code smaps} for the mapping that holds a segment's start. */
+    static String flags(MemorySegment segment) {
+        String start = mapping(segment).split("-", 2)[0];
+        return lines("smaps").stream()
+                .dropWhile(line -> !line.startsWith(start + "-"))
+                .filter(line -> line.startsWith("VmFlags:"))
+                .findFirst()
+                .orElseThrow();
+    }
+
     private static List<String> lines(String file) {
         try {
             return Files.readAllLines(Path.of("/proc/self", file));

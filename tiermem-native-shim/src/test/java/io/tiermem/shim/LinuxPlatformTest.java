@@ -43,6 +43,22 @@ class LinuxPlatformTest {
 
     @Test
     @EnabledOnOs(OS.LINUX)
+    void framesAndFilesStayOutOfCoreDumpsHoweverOftenTheyAreMapped() throws Exception {
+        try (var platform = LinuxPlatform.open(Settings.DRAM_ONLY);
+                Space writable = platform.reserve(PAGE_SIZE);
+                FileSpace file = platform.map(Files.write(folder.resolve("f"), new byte[1]))) {
+            assertThat(Kernel.flags(platform.dram().frame(0))).contains(" dd");
+            for (Space space : List.of(writable, writable, file, file)) {
+                space.install(0, platform.dram(), 0);
+                assertThat(Kernel.flags(space.view(0, 1, Arena.global()))).contains(" dd");
+                space.vacate(0);
+            }
+            assertThat(Kernel.flags(file.view(0, 1, Arena.global()))).contains(" dd");
+        }
+    }
+
+    @Test
+    @EnabledOnOs(OS.LINUX)
     void aWritablePageIsAFrameOrClosedButNeverAHole() {
         try (var platform = LinuxPlatform.open(Settings.DRAM_ONLY);
                 Space space = platform.reserve(8L << 40)) {

@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
 import io.tiermem.api.TieredMemory;
+import io.tiermem.api.spi.Remedies;
 import io.tiermem.inference.LanguageModel;
 import io.tiermem.server.http.HttpListener;
 import io.tiermem.server.openai.Kind;
@@ -79,7 +80,7 @@ public final class ApiServer implements AutoCloseable {
             throw new TierMemException(
                     Reason.UNAVAILABLE,
                     "Cannot listen on port " + address.getPort() + " of " + address.getHostString() + " ("
-                            + e.getMessage() + "); choose another port or address",
+                            + e.getMessage() + "); " + Remedies.of(e, "choose another port or address"),
                     e);
         }
     }

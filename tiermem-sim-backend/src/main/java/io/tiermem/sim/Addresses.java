@@ -9,6 +9,7 @@ import static java.nio.file.StandardOpenOption.WRITE;
 import io.tiermem.api.Sizes;
 import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
+import io.tiermem.api.spi.Remedies;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -61,8 +62,8 @@ final class Addresses {
         } catch (IOException e) {
             throw new TierMemException(
                     Reason.UNAVAILABLE,
-                    "Cannot back an emulated region of " + Sizes.format(size) + " with a temporary file (" + e
-                            + "); use smaller regions",
+                    "Cannot back an emulated region of " + Sizes.format(size) + " with a temporary file (" + e + "); "
+                            + Remedies.of(e, "use smaller regions"),
                     e);
         }
     }

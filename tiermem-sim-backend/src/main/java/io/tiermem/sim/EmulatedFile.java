@@ -5,6 +5,7 @@ import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
 import io.tiermem.api.spi.FileSpace;
 import io.tiermem.api.spi.FrameStore;
+import io.tiermem.api.spi.Remedies;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -57,7 +58,8 @@ final class EmulatedFile implements FileSpace, Endpoint {
         } catch (IOException | UnsupportedOperationException e) {
             throw new TierMemException(
                     Reason.BAD_INPUT,
-                    "Cannot open " + path + ": " + e.getClass().getSimpleName() + "; check the path",
+                    "Cannot open " + path + ": " + e.getClass().getSimpleName() + "; "
+                            + Remedies.of(e, "check the path"),
                     e);
         }
     }

@@ -2,6 +2,7 @@ package io.tiermem.trace;
 
 import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
+import io.tiermem.api.spi.Remedies;
 import java.io.BufferedReader;
 import java.io.IOException;
 import java.io.InputStream;
@@ -30,7 +31,8 @@ final class TraceText {
         } catch (IOException e) {
             throw new TierMemException(
                     Reason.IO,
-                    "cannot read the trace " + path + " (" + e + "); give a whole, readable file, plain or gzipped",
+                    "cannot read the trace " + path + " (" + e + "); "
+                            + Remedies.of(e, "give a whole, readable file, plain or gzipped"),
                     e);
         }
     }

@@ -2,6 +2,7 @@ package io.tiermem.models;
 
 import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
+import io.tiermem.api.spi.Remedies;
 import java.io.IOException;
 import java.nio.file.AccessDeniedException;
 import java.nio.file.Path;
@@ -35,7 +36,10 @@ final class Errors {
         return cause instanceof AccessDeniedException
                 ? badInput(path, "cannot be read: permission denied; give this user read access")
                 : new TierMemException(
-                        Reason.IO, oneLine(path + " cannot be read (" + cause + "); check the path and disk"), cause);
+                        Reason.IO,
+                        oneLine(path + " cannot be read (" + cause + "); "
+                                + Remedies.of(cause, "check the path and disk")),
+                        cause);
     }
 
     /** Quotes text that came from a file. */

@@ -5,6 +5,7 @@ import static java.util.stream.Collectors.joining;
 
 import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
+import io.tiermem.api.spi.Remedies;
 import java.io.IOException;
 import java.io.InputStream;
 import java.net.URLDecoder;
@@ -176,8 +177,8 @@ record Address(
                 throw bad("has a " + option + " that is not one short line of UTF-8; put only the value in it");
             }
             return lines.getFirst();
-        } catch (IOException | InvalidPathException _) {
-            throw bad("has a " + option + " that cannot be read; check its path and permissions");
+        } catch (IOException | InvalidPathException e) {
+            throw bad("has a " + option + " that cannot be read; " + Remedies.of(e, "check its path and permissions"));
         }
     }
 
@@ -195,8 +196,8 @@ record Address(
             var trust = TrustManagerFactory.getInstance(TrustManagerFactory.getDefaultAlgorithm());
             trust.init(store);
             return trust;
-        } catch (IOException | InvalidPathException _) {
-            throw bad("has a ca-file that cannot be read; check its path and permissions");
+        } catch (IOException | InvalidPathException e) {
+            throw bad("has a ca-file that cannot be read; " + Remedies.of(e, "check its path and permissions"));
         } catch (GeneralSecurityException _) {
             throw bad("has a ca-file without certificates; name a PEM file");
         }

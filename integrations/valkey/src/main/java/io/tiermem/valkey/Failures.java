@@ -4,6 +4,7 @@ import io.lettuce.core.RedisCommandExecutionException;
 import io.lettuce.core.RedisCommandTimeoutException;
 import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
+import io.tiermem.api.spi.Remedies;
 import java.util.Objects;
 import javax.net.ssl.SSLException;
 
@@ -24,7 +25,7 @@ final class Failures {
         if (root instanceof TierMemException ours) {
             return ours;
         }
-        String remedy = "check that its servers are up and in reach";
+        String remedy = Remedies.of(root, "check that its servers are up and in reach");
         Reason reason = root instanceof RedisCommandTimeoutException ? Reason.TIMEOUT : Reason.IO;
         if (isReply(root, "WRONGPASS") || isReply(root, "NOAUTH") || isReply(root, "NOPERM")) {
             remedy = "check the user, its rights and the password";

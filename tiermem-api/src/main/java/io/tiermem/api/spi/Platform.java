@@ -36,6 +36,11 @@ public interface Platform extends AutoCloseable {
     /** Returns the DRAM budget for a user who names none. */
     long defaultDramBudget();
 
+    /** Returns the most bytes that the process may hold in DRAM and CXL together. */
+    default long hostMemoryLimit() {
+        return Long.MAX_VALUE;
+    }
+
     /** Returns how many separate mappings the runtime's spaces may have in all. */
     long mappingLimit();
 

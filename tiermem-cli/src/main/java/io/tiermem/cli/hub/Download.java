@@ -7,6 +7,7 @@ import static java.nio.file.StandardOpenOption.WRITE;
 import io.tiermem.api.Sizes;
 import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
+import io.tiermem.api.spi.Remedies;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
@@ -91,7 +92,7 @@ final class Download {
                     throw new HubException(
                             "the download of " + file.name() + " stopped at " + Sizes.format(out.size()) + " of "
                                     + Sizes.format(file.size()) + " (" + Hub.explain(e)
-                                    + "); run again to resume, or use --model demo",
+                                    + "); " + Remedies.of(e, "run again to resume, or use --model demo"),
                             e);
                 }
             }

@@ -1,5 +1,6 @@
 package io.tiermem.cli.hub;
 
+import io.tiermem.api.spi.Remedies;
 import io.tiermem.cli.env.Environment;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -140,7 +141,8 @@ public final class GgufRepository {
     private HubException unreachable(HubHttp hub, IOException failure) {
         return new HubException(
                 "cannot reach " + hub.host() + " (" + Hub.explain(failure) + "), and '" + choice
-                        + "' is not a cached model" + cachedLabels() + "; check the network, or use --model demo",
+                        + "' is not a cached model" + cachedLabels() + "; "
+                        + Remedies.of(failure, "check the network, or use --model demo"),
                 failure);
     }
 

@@ -2,6 +2,7 @@ package io.tiermem.cli.hub;
 
 import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
+import io.tiermem.api.spi.Remedies;
 import io.tiermem.cli.env.Environment;
 import java.io.IOException;
 import java.net.ConnectException;
@@ -138,8 +139,8 @@ public final class Hub {
     static TierMemException unwritable(HubSettings settings, IOException failure) {
         return new TierMemException(
                 Reason.IO,
-                "cannot write the model cache " + settings.cache() + " (" + explain(failure)
-                        + "); set HF_HOME to a writable folder",
+                "cannot write the model cache " + settings.cache() + " (" + explain(failure) + "); "
+                        + Remedies.of(failure, "set HF_HOME to a writable folder"),
                 failure);
     }
 
@@ -153,7 +154,8 @@ public final class Hub {
         } catch (IOException e) {
             throw new HubException(
                     "cannot reach " + hub.host() + " (" + explain(e) + "), and '" + model
-                            + "' is not a folder or a cached model; check the network, or use --model demo",
+                            + "' is not a folder or a cached model; "
+                            + Remedies.of(e, "check the network, or use --model demo"),
                     e);
         }
     }

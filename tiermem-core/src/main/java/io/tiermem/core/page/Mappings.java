@@ -1,7 +1,9 @@
 package io.tiermem.core.page;
 
 import io.tiermem.api.spi.Platform;
+import io.tiermem.core.sync.Monitor;
 import org.jspecify.annotations.Nullable;
+import org.slf4j.LoggerFactory;
 
 /**
  * Counts the kernel mappings that regions take, since the JVM dies when the process runs out of them. Neighbouring
@@ -12,11 +14,16 @@ final class Mappings {
     private static final int PER_FILE = 3;
     /** Each job in flight can split a mapping in three. */
     private static final int IN_FLIGHT = 4 * Platform.QUEUE_DEPTH;
+    /** The value of {@code vm.max_map_count} in the distributions that raise it. */
+    private static final long USUAL_RAISED_LIMIT = 1 << 20;
 
+    private final Monitor monitor;
     private final long limit;
     private long count;
+    private boolean warned;
 
-    Mappings(long limit) {
+    Mappings(Monitor monitor, long limit) {
+        this.monitor = monitor;
         this.limit = limit - IN_FLIGHT;
     }
 
@@ -38,7 +45,21 @@ final class Mappings {
     void book(Page page, boolean installed) {
         if (page.onHost()) {
             count += installed ? cost(page) : -cost(page);
+            if (!warned && scarce()) {
+                warned = true;
+                monitor.afterUnlock(this::warn);
+            }
         }
+    }
+
+    private void warn() {
+        LoggerFactory.getLogger("io.tiermem")
+                .warn(
+                        "Scattered pages take nearly all of the {} mappings that this process can spare, so pages are"
+                                + " evicted even if the budget has room; raise the limit, as with sysctl -w"
+                                + " vm.max_map_count={}, and start the runtime again",
+                        limit,
+                        Math.max(USUAL_RAISED_LIMIT, 4 * limit));
     }
 
     /** Returns how many more mappings there are with a page's frame installed than without: from -2 to 2. */

@@ -63,9 +63,28 @@ public final class LimitChanges {
 
     public void resize(Tier tier, long bytes) {
         List<TierLedger> ledgers = limits.ledgers(tier);
-        int[] frames = ledgers.stream()
-                .mapToInt(ledger -> Limits.frames(ledger.store, bytes, platform.pageSize()))
-                .toArray();
+        synchronized (turn) { // The other tier's budget, which bounds this one, must not grow meanwhile.
+            resize(
+                    tier,
+                    bytes,
+                    ledgers,
+                    ledgers.stream().mapToInt(ledger -> frames(ledger, bytes)).toArray());
+        }
+    }
+
+    private int frames(TierLedger ledger, long bytes) {
+        int frames = Limits.frames(ledger.store, bytes, platform.pageSize());
+        List<TierLedger> host = pagers.host().placement.ledgers;
+        if (!host.contains(ledger)) {
+            return frames;
+        }
+        int old = monitor.read(ledger::budget);
+        int others =
+                monitor.read(() -> host.stream().mapToInt(TierLedger::budget).sum() - ledger.budget());
+        return HostBudgets.fit(platform, ledger, frames, others, old);
+    }
+
+    private void resize(Tier tier, long bytes, List<TierLedger> ledgers, int[] frames) {
         String what = "set the " + tier + " budget to " + Sizes.format(bytes);
         change(accounts.root, what, ledgers, TierLedger::within, undo -> {
             if (ledgers.isEmpty()) {

@@ -64,10 +64,11 @@ public final class Limits {
         if (bytes / pageSize > store.capacity()) {
             LoggerFactory.getLogger("io.tiermem")
                     .warn(
-                            "The {} budget of {} is cut to the {} that this process may use; set a lower one",
+                            "The {} budget of {} is cut to the {} that this process may use; {}",
                             store.tier(),
                             Sizes.format(bytes),
-                            Sizes.format(store.capacity() * pageSize));
+                            Sizes.format(store.capacity() * pageSize),
+                            store.capacityRemedy());
         }
         return (int) Math.min(store.capacity(), bytes / pageSize);
     }

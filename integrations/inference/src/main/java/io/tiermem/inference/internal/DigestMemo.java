@@ -2,6 +2,7 @@ package io.tiermem.inference.internal;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.tiermem.api.spi.Remedies;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.Files;
@@ -63,9 +64,9 @@ final class DigestMemo {
         } catch (IOException e) {
             LoggerFactory.getLogger("io.tiermem")
                     .warn(
-                            "Cannot write {}, so the next start hashes the weights again; set TIERMEM_CACHE to a"
-                                    + " writable folder",
-                            file);
+                            "Cannot write {}, so the next start hashes the weights again; {}",
+                            file,
+                            Remedies.of(e, "set TIERMEM_CACHE to a writable folder"));
         }
     }
 

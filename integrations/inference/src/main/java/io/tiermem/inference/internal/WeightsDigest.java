@@ -2,6 +2,7 @@ package io.tiermem.inference.internal;
 
 import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
+import io.tiermem.api.spi.Remedies;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.channels.ClosedByInterruptException;
@@ -185,7 +186,8 @@ public final class WeightsDigest implements AutoCloseable {
             } catch (ClosedByInterruptException e) {
                 throw new TierMemException(Reason.CANCELLED, "The thread was interrupted while it hashed " + file, e);
             } catch (IOException e) {
-                throw new TierMemException(Reason.IO, "Cannot read " + file + " (" + e + "); check the file", e);
+                throw new TierMemException(
+                        Reason.IO, "Cannot read " + file + " (" + e + "); " + Remedies.of(e, "check the file"), e);
             }
             all.bytes(one.finish());
         }

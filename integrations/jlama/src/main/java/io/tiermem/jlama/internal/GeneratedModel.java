@@ -3,6 +3,7 @@ package io.tiermem.jlama.internal;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import com.github.tjake.jlama.safetensors.DType;
 import io.tiermem.api.TierMemException;
+import io.tiermem.api.spi.Remedies;
 import io.tiermem.jlama.internal.RandomWeights.Spec;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -113,7 +114,8 @@ public final class GeneratedModel {
         } catch (IOException e) {
             throw new TierMemException(
                     TierMemException.Reason.IO,
-                    "cannot write a model to " + folder + " (" + e + "); free some space or choose another folder",
+                    "cannot write a model to " + folder + " (" + e + "); "
+                            + Remedies.of(e, "free some space or choose another folder"),
                     e);
         }
     }

@@ -9,6 +9,7 @@ import com.fasterxml.jackson.databind.ObjectMapper;
 import com.fasterxml.jackson.databind.json.JsonMapper;
 import io.tiermem.api.Sizes;
 import io.tiermem.api.TierMemException;
+import io.tiermem.api.spi.Remedies;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
@@ -59,7 +60,7 @@ record JsonFile(Path path, JsonNode root) {
             }
             return Files.readAllBytes(path);
         } catch (IOException e) {
-            throw BadInput.of("cannot read " + path + " (" + e + "); check its permissions", e);
+            throw BadInput.of("cannot read " + path + " (" + e + "); " + Remedies.of(e, "check its permissions"), e);
         }
     }
 

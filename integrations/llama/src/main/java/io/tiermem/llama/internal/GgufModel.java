@@ -6,6 +6,7 @@ import io.tiermem.api.KvCache;
 import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
 import io.tiermem.api.TieredMemory;
+import io.tiermem.api.spi.Remedies;
 import io.tiermem.chat.TextStream;
 import io.tiermem.inference.Completion;
 import io.tiermem.inference.Generation;
@@ -130,7 +131,8 @@ public final class GgufModel implements LanguageModel {
                 throw badInput(file + " is not a GGUF file; convert it, or run it with tiermem-jlama");
             }
         } catch (IOException e) {
-            throw new TierMemException(Reason.IO, "Cannot read " + file + " (" + e + "); check the drive", e);
+            throw new TierMemException(
+                    Reason.IO, "Cannot read " + file + " (" + e + "); " + Remedies.of(e, "check the drive"), e);
         }
     }
 

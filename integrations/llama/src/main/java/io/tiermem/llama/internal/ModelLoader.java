@@ -5,6 +5,7 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
+import io.tiermem.api.spi.Remedies;
 import io.tiermem.llama.internal.ffi.Libllama;
 import io.tiermem.llama.internal.ffi.Native;
 import io.tiermem.llama.internal.ffi.Struct;
@@ -54,7 +55,7 @@ final class ModelLoader {
             throw new TierMemException(
                     Reason.IO,
                     "Cannot copy the header of " + files.files().getFirst() + " to a sparse temporary file (" + e
-                            + "); set java.io.tmpdir to a writable folder",
+                            + "); " + Remedies.of(e, "set java.io.tmpdir to a writable folder"),
                     e);
         }
     }

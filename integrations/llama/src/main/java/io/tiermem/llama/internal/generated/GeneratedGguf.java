@@ -2,6 +2,7 @@ package io.tiermem.llama.internal.generated;
 
 import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
+import io.tiermem.api.spi.Remedies;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -51,7 +52,10 @@ public record GeneratedGguf(
             return file;
         } catch (IOException e) {
             throw new TierMemException(
-                    Reason.IO, "Cannot write the demo model to " + folder + " (" + e + "); free some space there", e);
+                    Reason.IO,
+                    "Cannot write the demo model to " + folder + " (" + e + "); "
+                            + Remedies.of(e, "free some space there"),
+                    e);
         }
     }
 
