@@ -133,7 +133,7 @@ final class GgufReader {
         return switch (type) {
             case 1 -> Long.valueOf((byte) bits);
             case 3 -> Long.valueOf((short) bits);
-            case 5 -> Long.valueOf((int) bits);
+            case 5 -> Long.valueOf((bits << 32) >> 32); // The shifts extend the sign of 32 bits.
             case 6 -> Double.valueOf(Float.intBitsToFloat((int) bits));
             case 7 -> Boolean.valueOf(bits != 0);
             case 12 -> Double.valueOf(Double.longBitsToDouble(bits));
