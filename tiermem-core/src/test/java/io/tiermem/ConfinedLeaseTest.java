@@ -36,7 +36,10 @@ class ConfinedLeaseTest {
 
     @BeforeEach
     void open() {
-        memory = TierMem.builder().backend(new Faults(machine.create())).dram("8MiB").build();
+        memory = TierMem.builder()
+                .backend(new Faults(machine.create()))
+                .dram("8MiB")
+                .build();
         region = memory.allocate(64);
     }
 

@@ -4,7 +4,6 @@ import io.tiermem.api.Device;
 import io.tiermem.api.KvCache;
 import io.tiermem.api.Tier;
 import io.tiermem.api.TierMemException;
-import io.tiermem.api.TieredMemory;
 import io.tiermem.api.spi.Platform;
 import io.tiermem.core.budget.WriteBudget;
 import io.tiermem.core.kv.CacheOwner;
@@ -66,10 +65,15 @@ final class KvCaches {
         this.timeoutNanos = timeoutNanos;
     }
 
-    KvCache.Builder builder(Account account, TieredMemory owner, int blockTokens, long blockBytes) {
+    KvCache.Builder builder(Account account, Owner owner, int blockTokens, long blockBytes) {
         monitor.run(() -> accounts.requireOpen(account));
         return new KvBuilder(
-                platform, owner, timeoutNanos, new TenantOwner(account, owner.devices()), blockTokens, blockBytes);
+                platform,
+                owner.forTransfers(),
+                timeoutNanos,
+                new TenantOwner(account, owner.devices()),
+                blockTokens,
+                blockBytes);
     }
 
     private final class TenantOwner implements CacheOwner {

@@ -19,6 +19,7 @@ import io.tiermem.core.allocator.TensorAllocator;
 import io.tiermem.core.budget.TierLedger;
 import io.tiermem.core.budget.WriteBudget;
 import io.tiermem.core.lease.Leases;
+import io.tiermem.core.lease.OpenLeases;
 import io.tiermem.core.lease.SideView;
 import io.tiermem.core.lease.Timeouts;
 import io.tiermem.core.lease.Zeroing;
@@ -74,6 +75,7 @@ public final class RuntimeCore {
     private final KvCaches kvCaches;
     private final SliceCaches sliceCaches;
     private final Zeroing zeroing;
+    private final OpenLeases openLeases = new OpenLeases();
 
     /** By side. */
     private final List<Scheduler> schedulers = new ArrayList<>();
@@ -124,6 +126,7 @@ public final class RuntimeCore {
                     limits,
                     borrowers,
                     timeouts,
+                    openLeases,
                     timeoutNanos,
                     options.checkedLeases()));
             if (host != null) {
@@ -267,15 +270,32 @@ public final class RuntimeCore {
         try {
             borrowers.closeAll(account);
         } finally {
-            monitor.run(() -> {
+            boolean wasOpen = monitor.get(() -> {
+                boolean open = !account.closed();
                 accounts.close(account);
                 schedulers.reversed().forEach(scheduler -> scheduler.removeAll(account));
+                return open;
             });
-            regions.closeAll(account);
+            try {
+                regions.closeAll(account);
+            } finally {
+                if (wasOpen) {
+                    reportLeaks(account);
+                }
+            }
         }
         if (account.equals(accounts.root) && monitor.get(table::isEmpty)) {
             Monitor.await(platformClosed, timeoutNanos);
         }
+    }
+
+    private void reportLeaks(Account account) {
+        openLeases.report(
+                account,
+                account.equals(accounts.root) ? "The runtime" : "Tenant " + account.name,
+                monitor.read(() -> table.ownedBy(account)).stream()
+                        .map(region -> region.name)
+                        .toList());
     }
 
     private static final class WholeRegion extends PageRange implements Region {

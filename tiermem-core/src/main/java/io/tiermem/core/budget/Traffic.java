@@ -5,16 +5,17 @@ import java.util.EnumMap;
 import java.util.Map;
 import java.util.concurrent.atomic.LongAdder;
 
-/** One tenant's hits, misses, stalls and transfers. Hits and stalls are counted without the lock. */
+/** One tenant's hits, misses, stalls, transfers and open leases. Only misses and transfers need the lock. */
 public final class Traffic {
-    private final LongAdder hits = new LongAdder();
+    public final LeaseCounts leases = new LeaseCounts();
+
     private final LongAdder stalledNanos = new LongAdder();
     private final Map<Tier, Long> bytesRead = new EnumMap<>(Tier.class);
     private final Map<Tier, Long> bytesWritten = new EnumMap<>(Tier.class);
     private long misses;
 
     public void countHits(long pages) {
-        hits.add(pages);
+        leases.add(pages, 0);
     }
 
     public void countMisses(long pages) {
@@ -30,9 +31,9 @@ public final class Traffic {
         bytesWritten.merge(to, bytes, Long::sum);
     }
 
-    /** Adds another tenant's totals to these. */
+    /** Adds another tenant's totals to these. Its open leases stay its own. */
     public void add(Traffic other) {
-        hits.add(other.hits());
+        countHits(other.hits());
         stalledNanos.add(other.stalledNanos());
         misses += other.misses;
         other.bytesRead.forEach((tier, bytes) -> bytesRead.merge(tier, bytes, Long::sum));
@@ -40,7 +41,7 @@ public final class Traffic {
     }
 
     public long hits() {
-        return hits.sum();
+        return leases.hits();
     }
 
     public long misses() {

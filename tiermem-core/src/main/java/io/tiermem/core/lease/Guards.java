@@ -11,6 +11,13 @@ import org.jspecify.annotations.Nullable;
 final class Guards {
     private Guards() {}
 
+    static void enter(PageRange range) {
+        Guard guard = range.guard();
+        if (guard != null) {
+            guard.enter(range.access != Access.READ);
+        }
+    }
+
     /** Enters the guards of all the ranges, or of none. */
     static void enter(List<PageRange> ranges) {
         Monitor shared = sharedMonitor(ranges);
@@ -18,6 +25,13 @@ final class Guards {
             enterEach(ranges);
         } else {
             shared.run(() -> enterEach(ranges));
+        }
+    }
+
+    static void exit(PageRange range) {
+        Guard guard = range.guard();
+        if (guard != null) {
+            guard.exit(range.access != Access.READ);
         }
     }
 
@@ -45,11 +59,8 @@ final class Guards {
 
     private static void enterEach(List<PageRange> ranges) {
         for (int i = 0; i < ranges.size(); i++) {
-            Guard guard = ranges.get(i).guard();
             try {
-                if (guard != null) {
-                    guard.enter(ranges.get(i).access != Access.READ);
-                }
+                enter(ranges.get(i));
             } catch (RuntimeException e) {
                 exitEach(ranges.subList(0, i));
                 throw e;
@@ -59,10 +70,7 @@ final class Guards {
 
     private static void exitEach(List<PageRange> ranges) {
         for (int i = 0; i < ranges.size(); i++) {
-            Guard guard = ranges.get(i).guard();
-            if (guard != null) {
-                guard.exit(ranges.get(i).access != Access.READ);
-            }
+            exit(ranges.get(i));
         }
     }
 }

@@ -6,7 +6,9 @@ import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
 import io.tiermem.api.spi.Platform;
 import io.tiermem.api.spi.Signal;
+import io.tiermem.core.budget.LeaseCounts;
 import io.tiermem.core.events.Events;
+import io.tiermem.core.lease.OpenLeases.Origin;
 import io.tiermem.core.page.Account;
 import io.tiermem.core.page.Page;
 import io.tiermem.core.page.PageRange;
@@ -30,10 +32,11 @@ import org.jspecify.annotations.Nullable;
 public final class Leases {
     public final int side;
     public final long timeoutNanos;
+    final Pagers pagers;
+    final OpenLeases open;
 
     private final Platform platform;
     private final Monitor monitor;
-    private final Pagers pagers;
     private final Pager pager;
     private final Scheduler scheduler;
     private final Limits limits;
@@ -52,6 +55,7 @@ public final class Leases {
             Limits limits,
             Borrowers borrowers,
             Timeouts timeouts,
+            OpenLeases open,
             long timeoutNanos,
             boolean checked) {
         this.platform = platform;
@@ -62,10 +66,17 @@ public final class Leases {
         this.limits = limits;
         this.borrowers = borrowers;
         this.timeouts = timeouts;
+        this.open = open;
         this.timeoutNanos = timeoutNanos;
         side = pager.side;
         this.checked = checked && side == Page.HOST; // A device's leases have no segments.
         heat = pager.placement.heat;
+    }
+
+    /** Pins the page of a range that lies in one, if that is resident, and counts no hit. */
+    @Nullable
+    Page tryPinOnlyPage(PageRange range) {
+        return range.tryPinOnlyPage(side, heat);
     }
 
     /** Pins a range without the lock, if all of it is resident. After a failure the caller must take the lock. */
@@ -164,7 +175,7 @@ public final class Leases {
     }
 
     void timeOut(Request request, long timeoutNanos) {
-        cancel(request, () -> timeouts.explain(pager, request, timeoutNanos));
+        cancel(request, () -> open.withOrigins(timeouts.explain(pager, request, timeoutNanos)));
     }
 
     /** Fails a request, unless it has ended. The exception is made under the lock. */
@@ -174,22 +185,48 @@ public final class Leases {
         }
     }
 
-    /** Makes the lease for some ranges that are pinned, and whose guards are entered. */
-    Lease grant(List<PageRange> ranges, @Nullable Runnable onClose) {
+    /**
+     * Makes the lease for some ranges that are pinned, and whose guards are entered.
+     *
+     * @param holder the tenant that must close it, or null if the runtime holds it for itself
+     */
+    Lease grant(@Nullable Account holder, List<PageRange> ranges, @Nullable Runnable onClose) {
+        return grant(holder, open.origin(holder), ranges, onClose);
+    }
+
+    /** Makes a lease that was asked for earlier, perhaps on another thread. */
+    Lease grant(@Nullable Account holder, @Nullable Origin origin, List<PageRange> ranges, @Nullable Runnable onClose) {
+        LeaseCounts counts = holder == null ? null : holder.traffic.leases;
+        if (counts != null) {
+            counts.add(0, 1);
+        }
+        Runnable closing = origin == null ? onClose : open.keep(origin, onClose);
         for (int i = 0; checked && i < ranges.size(); i++) {
             if (ranges.get(i).region.writable()) {
-                return new WritableLease(this, ranges, onClose);
+                return new WritableLease(this, counts, ranges, closing);
             }
         }
-        return new PinLease(this, ranges, onClose);
+        return new PinLease(this, counts, ranges, closing);
     }
 
-    void unpin(List<PageRange> ranges) {
-        pagers.unpin(side, ranges);
+    /**
+     * Grants a user's lease on a range that lies in one resident page, and whose guard is entered. Returns null for any
+     * other. It does what {@link #tryPin} and {@link #grant} do, without their lists and loops.
+     */
+    @Nullable
+    Lease tryGrantOnePage(LeaseCounts counts, PageRange range) {
+        Page page = open.tracing ? null : tryPinOnlyPage(range);
+        if (page == null) {
+            return null;
+        }
+        counts.add(range.countedPages(), 1);
+        return checked && range.region.writable()
+                ? new WritableLease(this, counts, range, page)
+                : new PinLease(this, counts, range, page);
     }
 
-    CompletableFuture<Lease> leaseAsync(Account account, List<PageRange> ranges) {
-        return AsyncLease.start(platform, this, account, ranges);
+    CompletableFuture<Lease> leaseAsync(Account account, @Nullable Account holder, List<PageRange> ranges) {
+        return AsyncLease.start(platform, this, account, holder, ranges);
     }
 
     void hint(PageRange range) {

@@ -56,7 +56,7 @@ final class LoopPlan implements Plan {
             Guards.exit(ranges);
             throw e;
         }
-        return leases.grant(ranges, () -> {
+        return leases.grant(account, ranges, () -> {
             endStep[0].run();
             monitor.requestStep();
         });

@@ -10,24 +10,42 @@ import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
+import org.jspecify.annotations.Nullable;
 
 /** One side as one tenant sees it. */
 public class SideView implements Side {
     private final Account account;
     private final Leases leases;
 
+    /** The tenant that its leases count against, or null if they are the runtime's own. */
+    private final @Nullable Account holder;
+
     public SideView(Account account, Leases leases) {
+        this(account, leases, account);
+    }
+
+    private SideView(Account account, Leases leases, @Nullable Account holder) {
         this.account = account;
         this.leases = leases;
+        this.holder = holder;
+    }
+
+    /** Returns this side for the runtime's own transfers. They may outlast their tenant, and are not reported as leaks. */
+    public final SideView forTransfers() {
+        return new SideView(account, leases, null);
+    }
+
+    /** Counts a user's lease that is made elsewhere as open, until the result is run. */
+    public final Runnable countLease() {
+        return leases.open.count(account);
     }
 
     @Override
     public final Lease lease(Range range) {
         PageRange own = own(range);
-        if (own.guard() == null && leases.tryPin(account, own)) {
-            return leases.grant(List.of(own), null);
-        }
-        return lease(List.of(own), leases.timeoutNanos);
+        Guards.enter(own);
+        Lease hit = holder == null ? null : leases.tryGrantOnePage(holder.traffic.leases, own);
+        return hit != null ? hit : pinEntered(List.of(own), leases.timeoutNanos);
     }
 
     @Override
@@ -42,19 +60,24 @@ public class SideView implements Side {
 
     private Lease lease(List<PageRange> ranges, long timeoutNanos) {
         Guards.enter(ranges);
+        return pinEntered(ranges, timeoutNanos);
+    }
+
+    /** Leases some ranges whose guards are entered, and exits those if it fails. */
+    private Lease pinEntered(List<PageRange> ranges, long timeoutNanos) {
         try {
             leases.pin(account, ranges, timeoutNanos);
         } catch (RuntimeException e) {
             Guards.exit(ranges);
             throw e;
         }
-        return leases.grant(ranges, null);
+        return leases.grant(holder, ranges, null);
     }
 
     @Override
     public final CompletableFuture<Lease> leaseAsync(List<? extends Range> ranges) {
         try {
-            return leases.leaseAsync(account, own(ranges));
+            return leases.leaseAsync(account, holder, own(ranges));
         } catch (RuntimeException e) {
             return CompletableFuture.failedFuture(e);
         }

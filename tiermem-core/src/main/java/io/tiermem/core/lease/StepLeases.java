@@ -25,6 +25,6 @@ public final class StepLeases {
             endStep.run();
             throw e;
         }
-        return leases.grant(ranges, endStep);
+        return leases.grant(account, ranges, endStep);
     }
 }

@@ -1,6 +1,8 @@
 package io.tiermem.core.lease;
 
 import io.tiermem.api.Lease;
+import io.tiermem.core.budget.LeaseCounts;
+import io.tiermem.core.page.Page;
 import io.tiermem.core.page.PageRange;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -34,8 +36,12 @@ final class WritableLease extends PinLease {
     /** Made with the first segment, as closing a shared one is slow. */
     private @Nullable Arena arena;
 
-    WritableLease(Leases leases, List<PageRange> ranges, @Nullable Runnable onClose) {
-        super(leases, ranges, onClose);
+    WritableLease(Leases leases, @Nullable LeaseCounts counts, List<PageRange> ranges, @Nullable Runnable onClose) {
+        super(leases, counts, ranges, onClose);
+    }
+
+    WritableLease(Leases leases, @Nullable LeaseCounts counts, PageRange onlyRange, Page onlyPage) {
+        super(leases, counts, onlyRange, onlyPage);
     }
 
     /** Returns the user, which is the one proposed if there was none. */
@@ -111,7 +117,7 @@ final class WritableLease extends PinLease {
     }
 
     private WrongThreadException wrongThread(Thread owner) {
-        return new WrongThreadException("The lease on " + ranges.getFirst() + " is confined to " + owner
+        return new WrongThreadException("The lease on " + range(0) + " is confined to " + owner
                 + ", and is still open; use and close it there, or leave out confine() to share it between threads");
     }
 }

@@ -11,6 +11,7 @@ import io.tiermem.core.page.RegionState;
 import io.tiermem.core.page.Residency;
 import io.tiermem.core.sync.Monitor;
 import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicReference;
 
@@ -19,6 +20,10 @@ import java.util.concurrent.atomic.AtomicReference;
  * the caller may hold those. So a page that it shares is zeroed in place, in every copy that is in use.
  */
 public final class Zeroing {
+    /** Copying from these is quicker than {@link MemorySegment#fill}, which stores only eight bytes at a time. */
+    private static final MemorySegment ZEROS =
+            MemorySegment.ofArray(new long[1024]).asReadOnly();
+
     private final Platform platform;
     private final Monitor monitor;
     private final Pagers pagers;
@@ -34,7 +39,14 @@ public final class Zeroing {
     }
 
     public void zero(PageRange range) {
-        if (pagers.all().size() == 1) {
+        Page page = host.tryPinOnlyPage(range);
+        if (page != null) {
+            try {
+                fill(range);
+            } finally {
+                pagers.unpin(range, page);
+            }
+        } else if (pagers.all().size() == 1) {
             onHost(range);
         } else if (host.tryPin(range.region.account, range)) {
             fillAndUnpin(range);
@@ -58,9 +70,16 @@ public final class Zeroing {
 
     private void fillAndUnpin(PageRange range) {
         try {
-            range.view(Arena.global()).fill((byte) 0);
+            fill(range);
         } finally {
             pagers.unpin(Page.HOST, List.of(range));
+        }
+    }
+
+    private static void fill(PageRange range) {
+        MemorySegment bytes = range.view(Arena.global());
+        for (long at = 0; at < bytes.byteSize(); at += ZEROS.byteSize()) {
+            MemorySegment.copy(ZEROS, 0, bytes, at, Math.min(ZEROS.byteSize(), bytes.byteSize() - at));
         }
     }
 
@@ -86,7 +105,7 @@ public final class Zeroing {
         try {
             for (Page copy : copies) {
                 if (copy.onHost()) {
-                    part.view(Arena.global()).fill((byte) 0);
+                    fill(part);
                 } else {
                     long offset = part.offset - copy.offset();
                     region.onDevice(copy.side).clear(copy.index, offset, part.byteSize());

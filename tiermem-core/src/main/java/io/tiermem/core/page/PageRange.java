@@ -150,6 +150,16 @@ public class PageRange implements Range {
         return firstPage < endPage;
     }
 
+    /** Pins the page of a range that lies in one, without the lock, and returns it. Returns null if it pinned nothing. */
+    public final @Nullable Page tryPinOnlyPage(int side, Heat heat) {
+        Page page = endPage - firstPage == 1 ? region.table(side).find(firstPage) : null;
+        if (page == null || !page.tryPin(access != Access.READ)) {
+            return null;
+        }
+        heat.touch(page);
+        return page;
+    }
+
     /** Pins every page, resident or not. Needs the lock. */
     final void pin(int side) {
         for (long index = firstPage; index < endPage; index++) {

@@ -68,6 +68,15 @@ public final class Pagers {
         }
     }
 
+    /** Does the same for a range that lies in one page. */
+    public void unpin(PageRange range, Page page) {
+        boolean slow = page.slow;
+        page.unpin(range.access != Access.READ);
+        if ((slow && host().nominate(range)) || watchingPins) {
+            monitor.requestStep();
+        }
+    }
+
     /** Notes that a region's bytes can no longer be trusted. */
     public void fail(RegionState region, TierMemException why) {
         region.failure = why;

@@ -14,11 +14,8 @@ import io.tiermem.core.page.Scratch;
 import io.tiermem.core.sync.Failures;
 import io.tiermem.core.sync.Monitor;
 import java.nio.file.Path;
-import java.util.Arrays;
-import java.util.List;
 import java.util.function.LongConsumer;
 import java.util.function.Supplier;
-import org.slf4j.LoggerFactory;
 
 /** Makes and closes regions. Call it without the lock. */
 public final class Regions {
@@ -126,17 +123,8 @@ public final class Regions {
         }
     }
 
-    /** Closes the regions of a tenant that has closed, and warns of the leases that are still open. */
+    /** Closes the regions of a tenant that has closed. */
     public void closeAll(Account account) {
-        List<RegionState> owned = monitor.read(() -> table.ownedBy(account));
-        boolean anyOpen = owned.stream().anyMatch(region -> !region.closed());
-        Failures.forEach(owned, region -> close(region, true));
-        // The pins are counted only now, since a transfer pins its source too.
-        String pins = monitor.read(
-                () -> anyOpen && Arrays.stream(table.pinned(account)).sum() > 0 ? table.describePins() : "");
-        if (!pins.isEmpty()) {
-            LoggerFactory.getLogger("io.tiermem")
-                    .warn("Closed with leases open on {}; that memory is freed when they close", pins);
-        }
+        Failures.forEach(monitor.read(() -> table.ownedBy(account)), region -> close(region, true));
     }
 }

@@ -70,7 +70,7 @@ public final class CachedSlices implements SliceCache {
     public CachedSlices(
             Platform platform, SideView side, long timeoutNanos, SliceOwner owner, @Nullable CachedSlices host) {
         this.platform = platform;
-        this.side = side;
+        this.side = side.forTransfers(); // A read keeps its pins after the user's lease has closed.
         this.timeoutNanos = timeoutNanos;
         this.owner = owner;
         this.host = host == null ? null : new Lender(host, host.monitor, host.owner, host.sizes);
@@ -128,14 +128,11 @@ public final class CachedSlices implements SliceCache {
             Part part = parts.get(key);
             inOrder.add(part != null ? part : new Part(key, key.range(), Load.DONE)); // An empty slice has no frame.
         }
-        return new HeldSlices(
-                platform,
-                monitor,
-                owner.side(),
-                timeoutNanos,
-                inOrder,
-                this::stalled,
-                () -> monitor.run(hold::release));
+        Runnable uncount = side.countLease();
+        return new HeldSlices(platform, monitor, owner.side(), timeoutNanos, inOrder, this::stalled, () -> {
+            uncount.run();
+            monitor.run(hold::release);
+        });
     }
 
     /** Returns the load of a pinned frame that a lease or a loan uses. Needs the lock. */
