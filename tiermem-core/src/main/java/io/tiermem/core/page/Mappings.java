@@ -17,13 +17,11 @@ final class Mappings {
     /** The value of {@code vm.max_map_count} in the distributions that raise it. */
     private static final long USUAL_RAISED_LIMIT = 1 << 20;
 
-    private final Monitor monitor;
     private final long limit;
     private long count;
     private boolean warned;
 
-    Mappings(Monitor monitor, long limit) {
-        this.monitor = monitor;
+    Mappings(long limit) {
         this.limit = limit - IN_FLIGHT;
     }
 
@@ -47,7 +45,7 @@ final class Mappings {
             count += installed ? cost(page) : -cost(page);
             if (!warned && scarce()) {
                 warned = true;
-                monitor.afterUnlock(this::warn);
+                Monitor.afterUnlock(this::warn);
             }
         }
     }

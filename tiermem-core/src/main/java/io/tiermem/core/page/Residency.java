@@ -24,7 +24,7 @@ public final class Residency {
     public Residency(Monitor monitor, long mappingLimit, WriteBudget writes) {
         this.monitor = monitor;
         this.writes = writes;
-        mappings = new Mappings(monitor, mappingLimit);
+        mappings = new Mappings(mappingLimit);
     }
 
     /** Returns whether regions have taken all the kernel mappings that the process can spare. */

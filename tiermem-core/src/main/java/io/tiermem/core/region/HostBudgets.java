@@ -28,7 +28,7 @@ public record HostBudgets(long dram, long cxl) {
         }
         long pageSize = platform.pageSize();
         long limit = platform.hostMemoryLimit() / pageSize;
-        long leastCxl = TierLedger.spareFrames(far) + 1;
+        long leastCxl = TierLedger.spareFrames(far) + 1L;
         long dramPages = Limits.frames(platform.dram(), wantedDram, pageSize);
         long cxlPages = Limits.frames(far, cxl > 0 ? cxl : defaultCxl, pageSize);
         if (dram < 0) {
