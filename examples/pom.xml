@@ -57,6 +57,11 @@
       <artifactId>tiermem-llama</artifactId>
       <version>${project.version}</version>
     </dependency>
+    <dependency>
+      <groupId>com.microsoft.onnxruntime</groupId>
+      <artifactId>onnxruntime</artifactId>
+      <version>1.24.2</version>
+    </dependency>
   </dependencies>
 
   <build>

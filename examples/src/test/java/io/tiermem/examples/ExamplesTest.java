@@ -3,6 +3,7 @@ package io.tiermem.examples;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.tiermem.examples.onnx.OnnxModels;
 import io.tiermem.jlama.internal.GeneratedModel;
 import io.tiermem.llama.internal.generated.GeneratedGguf;
 import java.io.ByteArrayOutputStream;
@@ -39,6 +40,12 @@ class ExamplesTest {
         assertThat(output(() -> MatrixProduct.main(new String[] {folder.toString()}))
                         .getFirst())
                 .startsWith("sum of C " + sum + ";");
+    }
+
+    @Test
+    void onnxRuntimeComputesOnWeightsThatHaveSpilled() throws Throwable {
+        assertThat(output(() -> OnnxModels.main(new String[] {folder.toString()})))
+                .startsWith("y = 1024.0", "y = 2048.0", "y = 3072.0", "y = 4096.0");
     }
 
     @Test
