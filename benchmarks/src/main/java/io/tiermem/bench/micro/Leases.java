@@ -38,6 +38,7 @@ public class Leases {
     private TieredMemory memory;
     private Region region;
     private Range page;
+    private Range writable;
     private MemorySegment plain;
 
     @Setup
@@ -45,11 +46,12 @@ public class Leases {
         byte[] bytes = new byte[BYTES];
         new Random(1).nextBytes(bytes);
         Path file = Files.write(Files.createTempFile("leases", null), bytes);
-        memory = TierMem.builder().dram(BYTES).build();
+        memory = TierMem.builder().dram(BYTES + TieredMemory.PAGE_SIZE).build();
         region = memory.map(file);
         Files.delete(file);
         memory.lease(region).close();
         page = region.slice(0, TieredMemory.PAGE_SIZE);
+        writable = memory.allocate(Long.BYTES).forWrite();
         plain = Arena.ofAuto().allocate(BYTES, 4096).copyFrom(MemorySegment.ofArray(bytes));
     }
 
@@ -63,6 +65,20 @@ public class Leases {
     public Lease lease() {
         try (Lease lease = memory.lease(page)) {
             return lease;
+        }
+    }
+
+    @Benchmark
+    public void confinedWrite() {
+        try (Lease lease = memory.lease(writable).confine()) {
+            lease.segment().set(JAVA_LONG, 0, 1);
+        }
+    }
+
+    @Benchmark
+    public void sharedWrite() {
+        try (Lease lease = memory.lease(writable)) {
+            lease.segment().set(JAVA_LONG, 0, 1);
         }
     }
 
