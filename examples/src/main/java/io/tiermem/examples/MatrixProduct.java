@@ -33,7 +33,8 @@ public final class MatrixProduct {
             MemorySegment b = arena.allocate(JAVA_FLOAT, WIDTH * WIDTH); // Small and always needed, so pinned.
             fill(b, 2);
             for (int i = 0; i < PANELS; i++) {
-                try (Lease lease = memory.lease(panel(a, i).forOverwrite())) {
+                // A lease that is confined to this thread is cheap to close.
+                try (Lease lease = memory.lease(panel(a, i).forOverwrite()).confine()) {
                     fill(lease.segment(), i);
                 }
             }
@@ -43,7 +44,7 @@ public final class MatrixProduct {
                     .mapToObj(i -> List.of(panel(a, i), panel(c, i).forOverwrite()))
                     .toList())) {
                 for (int i = 0; i < PANELS; i++) {
-                    try (Lease lease = plan.acquire(i)) {
+                    try (Lease lease = plan.acquire(i).confine()) {
                         multiply(lease.segment(0), b, lease.segment(1));
                     }
                 }
@@ -52,7 +53,7 @@ public final class MatrixProduct {
             double sum = 0;
             memory.prefetch(c);
             for (int i = 0; i < PANELS; i++) {
-                try (Lease lease = memory.lease(panel(c, i))) {
+                try (Lease lease = memory.lease(panel(c, i)).confine()) {
                     MemorySegment values = lease.segment();
                     for (long at = 0; at < PANEL_BYTES / Float.BYTES; at++) {
                         sum += values.getAtIndex(JAVA_FLOAT, at);

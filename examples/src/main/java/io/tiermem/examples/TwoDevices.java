@@ -22,7 +22,7 @@ public final class TwoDevices {
                 .build();
         try (var memory = TierMem.builder().backend(machine).hbm("64MiB").build();
                 Region number = memory.allocate(Long.BYTES)) {
-            try (Lease lease = memory.lease(number.forWrite())) {
+            try (Lease lease = memory.lease(number.forWrite()).confine()) {
                 lease.segment().set(JAVA_LONG, 0, 1);
             }
             for (int turn = 0; turn < 10; turn++) {
@@ -34,7 +34,7 @@ public final class TwoDevices {
                     });
                 }
             }
-            try (Lease lease = memory.lease(number)) {
+            try (Lease lease = memory.lease(number).confine()) {
                 System.out.println("the host reads " + lease.segment().get(JAVA_LONG, 0));
             }
         }

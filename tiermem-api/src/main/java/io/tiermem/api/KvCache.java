@@ -16,7 +16,7 @@ import java.util.function.Supplier;
  *         KvSequence sequence = cache.open(identity, prompt, prompt.length + maxNewTokens)) {
  *     int cached = sequence.length();
  *     sequence.append(Arrays.copyOfRange(prompt, cached, prompt.length));
- *     try (Lease lease = memory.lease(sequence.blocks())) {
+ *     try (Lease lease = memory.lease(sequence.blocks()).confine()) {
  *         engine.prefill(prompt, cached, lease);
  *     }
  *     sequence.commit();

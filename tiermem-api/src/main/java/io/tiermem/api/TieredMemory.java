@@ -88,8 +88,8 @@ public interface TieredMemory extends Side, AutoCloseable {
     Stats stats();
 
     /**
-     * Closes every tenant, cache, allocator, reservation, plan and region, and logs the leases still open. Closing twice
-     * does nothing.
+     * Closes every tenant, cache, allocator, reservation, plan and region, and logs how many leases are still open;
+     * with {@code -Dtiermem.traceLeases=true}, also where each was taken. Closing twice does nothing.
      */
     @Override
     void close();

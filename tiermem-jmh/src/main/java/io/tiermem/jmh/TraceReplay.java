@@ -23,7 +23,10 @@ public class TraceReplay extends Tiers {
     /** The engine's work on one request. */
     @FunctionalInterface
     public interface Prefill {
-        /** Runs under a lease with a range for each block. The first {@code cached} are hits; the rest are to write. */
+        /**
+         * Runs under a lease with a range for each block. The first {@code cached} are hits; the rest are to write. An
+         * engine that uses their segments on this thread only should first {@linkplain Lease#confine confine} it.
+         */
         void run(Lease lease, int cached, int blocks);
     }
 

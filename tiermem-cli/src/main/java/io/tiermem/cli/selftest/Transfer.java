@@ -29,11 +29,11 @@ public record Transfer(int gpu, boolean toDevice, double leased, double plain) {
         long plain = Long.MAX_VALUE;
         for (int round = 0; round < ROUNDS; round++) {
             long seed = round + (toDevice ? 0L : ROUNDS);
-            try (Lease lease = from.side().lease(region.forOverwrite())) {
+            try (Lease lease = from.side().lease(region.forOverwrite()).confine()) {
                 from.write(lease, size, seed);
             }
             long start = System.nanoTime();
-            try (Lease lease = to.side().lease(region)) {
+            try (Lease lease = to.side().lease(region).confine()) {
                 leased = Math.min(leased, System.nanoTime() - start);
                 to.check(lease, size, seed);
             }

@@ -76,7 +76,7 @@ final class Workloads {
                 .toList();
         try (Plan plan = user.side().plan(steps)) {
             for (int step = 0; step < PASSES * PAGES; step++) {
-                try (Lease lease = plan.acquire(step % PAGES)) {
+                try (Lease lease = plan.acquire(step % PAGES).confine()) {
                     user.check(lease, PAGE_SIZE, seed(step % PAGES, 0));
                 }
             }
@@ -105,7 +105,8 @@ final class Workloads {
             User user = users.get(random.nextInt(users.size()));
             boolean writes = versions[page] == 0 || random.nextInt(3) == 0;
             Range range = page(region, page);
-            try (Lease lease = user.side().lease(writes ? range.forWrite() : range)) {
+            try (Lease lease =
+                    user.side().lease(writes ? range.forWrite() : range).confine()) {
                 long base = lease.address() - page * PAGE_SIZE;
                 Mismatch.unless(bases.computeIfAbsent(user, _ -> base) == base, "an address moved on " + user.name());
                 if (versions[page] > 0) {
