@@ -14,6 +14,8 @@
   <properties>
     <test.jvm.args>--add-modules=jdk.incubator.vector --sun-misc-unsafe-memory-access=allow -Dorg.slf4j.simpleLogger.defaultLogLevel=warn</test.jvm.args>
     <maven.deploy.skip>true</maven.deploy.skip>
+    <!-- ONNX Runtime is an automatic module. -->
+    <lint.categories>all,-processing,-module,-requires-automatic</lint.categories>
   </properties>
 
   <dependencies>
