@@ -42,7 +42,6 @@
       <groupId>org.apache.arrow</groupId>
       <artifactId>arrow-vector</artifactId>
       <version>${arrow.version}</version>
-      <scope>test</scope>
     </dependency>
     <dependency>
       <groupId>io.tiermem</groupId>

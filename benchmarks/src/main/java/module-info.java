@@ -22,6 +22,7 @@ module io.tiermem.bench {
     requires java.net.http;
     requires jmh.core;
     requires lettuce.core;
+    requires org.apache.arrow.vector;
     requires rocksdbjni;
 
     uses io.tiermem.api.extension.Pool.Provider;

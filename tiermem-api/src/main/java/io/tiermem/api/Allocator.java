@@ -28,6 +28,17 @@ public interface Allocator extends AutoCloseable {
      */
     Region allocate(long byteSize, Tier preferred);
 
+    /**
+     * Allocates zeros that are pinned until they are closed, and are reached by their address. It is the quick way to serve
+     * a library that expects {@code malloc}; prefer a buffer or an arena, whose use is checked.
+     *
+     * @param preferred {@link Tier#DRAM} or {@link Tier#CXL}: where it goes while there is room
+     * @throws TierMemException if it cannot be pinned
+     */
+    default PinnedBuffer allocatePinned(long byteSize, Tier preferred) {
+        return new ArenaBuffer(arena(preferred), byteSize);
+    }
+
     /** Opens an arena that prefers DRAM. See {@link #arena(Tier)}. */
     default Arena arena() {
         return arena(Tier.DRAM);
@@ -43,6 +54,9 @@ public interface Allocator extends AutoCloseable {
 
     /** Returns the bytes that its open buffers and arenas have asked for. */
     long allocatedBytes();
+
+    /** Gives back the memory that it keeps only for speed. */
+    default void trim() {}
 
     /**
      * Frees all of its memory. Closing twice does nothing.

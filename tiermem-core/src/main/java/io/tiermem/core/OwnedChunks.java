@@ -9,14 +9,20 @@ import io.tiermem.core.lease.Leases;
 import io.tiermem.core.lease.Zeroing;
 import io.tiermem.core.page.Access;
 import io.tiermem.core.page.Account;
+import io.tiermem.core.page.Page;
 import io.tiermem.core.page.PageRange;
+import io.tiermem.core.page.Pagers;
 import io.tiermem.core.page.RegionState;
 import io.tiermem.core.page.Residency;
+import io.tiermem.core.page.SharedPages;
 import io.tiermem.core.region.Borrowers;
 import io.tiermem.core.region.Limits;
 import io.tiermem.core.region.Regions;
 import io.tiermem.core.sync.Monitor;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
 import java.util.List;
+import java.util.function.Consumer;
 
 /** Gives an allocator regions of one tenant. */
 final class OwnedChunks implements Chunks {
@@ -29,6 +35,8 @@ final class OwnedChunks implements Chunks {
     private final Borrowers borrowers;
     private final Leases host;
     private final Zeroing zeroing;
+    private final Pagers pagers;
+    private final SharedPages pages;
 
     OwnedChunks(
             Platform platform,
@@ -39,7 +47,8 @@ final class OwnedChunks implements Chunks {
             Limits limits,
             Borrowers borrowers,
             Leases host,
-            Zeroing zeroing) {
+            Zeroing zeroing,
+            Pagers pagers) {
         this.platform = platform;
         this.monitor = monitor;
         this.account = account;
@@ -49,11 +58,18 @@ final class OwnedChunks implements Chunks {
         this.borrowers = borrowers;
         this.host = host;
         this.zeroing = zeroing;
+        this.pagers = pagers;
+        pages = new SharedPages(platform, monitor, residency, pagers);
     }
 
     @Override
     public long pageSize() {
         return platform.pageSize();
+    }
+
+    @Override
+    public SharedPages pages() {
+        return pages;
     }
 
     @Override
@@ -123,6 +139,17 @@ final class OwnedChunks implements Chunks {
     @Override
     public void zero(PageRange range) {
         zeroing.zero(range);
+    }
+
+    @Override
+    public void use(PageRange range, long mostNanos, Consumer<MemorySegment> work) {
+        List<PageRange> ranges = List.of(range);
+        host.pin(account, ranges, Math.min(mostNanos, host.timeoutNanos));
+        try {
+            work.accept(range.view(Arena.global()));
+        } finally {
+            pagers.unpin(Page.HOST, ranges);
+        }
     }
 
     @Override

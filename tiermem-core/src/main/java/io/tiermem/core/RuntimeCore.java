@@ -246,8 +246,8 @@ public final class RuntimeCore {
     }
 
     Allocator allocator(Account account, String name) {
-        var chunks =
-                new OwnedChunks(platform, monitor, account, residency, regions, limits, borrowers, host(), zeroing);
+        var chunks = new OwnedChunks(
+                platform, monitor, account, residency, regions, limits, borrowers, host(), zeroing, pagers);
         var allocator = new TensorAllocator(chunks, name, () -> borrowers.remove(chunks));
         BooleanSupplier trim = () -> {
             allocator.trim();

@@ -90,6 +90,7 @@ final class Libc {
         MMAP("mmap", true),
         MUNMAP("munmap", false),
         MADVISE("madvise", false),
+        MEMSET("memset", true),
         SYSCALL("syscall", true),
         STRERROR("strerror", true);
 

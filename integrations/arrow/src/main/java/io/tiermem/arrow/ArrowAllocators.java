@@ -19,7 +19,8 @@ import org.apache.arrow.memory.RootAllocator;
  * }
  *
  * <p>Arrow reaches memory by its address, so a buffer is pinned until it is released, and nothing checks its use after
- * the {@link Allocator} has closed: that can crash the JVM. Close Arrow's allocator first.
+ * the {@link Allocator} has closed: that can crash the JVM. Close Arrow's allocator first. {@link IdleVectors} lets
+ * vectors spill while they are not in use.
  */
 public final class ArrowAllocators {
     private ArrowAllocators() {}
@@ -38,9 +39,16 @@ public final class ArrowAllocators {
      */
     public static BufferAllocator create(Allocator allocator, Tier preferred) {
         allocator.arena(preferred).close(); // Fails now, and not at the first buffer.
-        return new RootAllocator(RootAllocator.configBuilder()
+        var config = RootAllocator.configBuilder()
                 .allocationManagerFactory(new PinnedAllocations(allocator, preferred))
                 .roundingPolicy(PinnedAllocations::rounded)
-                .build());
+                .build();
+        return new RootAllocator(config) {
+            @Override
+            public synchronized void close() {
+                super.close();
+                allocator.trim(); // Unpins the pages that were kept for the next buffers.
+            }
+        };
     }
 }

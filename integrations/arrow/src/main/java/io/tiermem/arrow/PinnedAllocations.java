@@ -1,18 +1,17 @@
 package io.tiermem.arrow;
 
 import io.tiermem.api.Allocator;
+import io.tiermem.api.PinnedBuffer;
 import io.tiermem.api.Tier;
 import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
-import java.lang.foreign.Arena;
-import java.lang.foreign.MemorySegment;
 import org.apache.arrow.memory.AllocationManager;
 import org.apache.arrow.memory.ArrowBuf;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.memory.OutOfMemoryException;
 import org.apache.arrow.memory.ReferenceManager;
 
-/** Gives each of Arrow's allocations an arena: that takes no scratch space, and packs pinned bytes into few pages. */
+/** Gives each of Arrow's allocations a pinned buffer, which takes no scratch space. */
 final class PinnedAllocations implements AllocationManager.Factory {
     /** What Arrow's format recommends, for both address and length. */
     private static final long ALIGNMENT = 64;
@@ -33,13 +32,10 @@ final class PinnedAllocations implements AllocationManager.Factory {
 
     @Override
     public AllocationManager create(BufferAllocator accountant, long size) {
-        Arena arena = allocator.arena(preferred);
         try {
-            return new Allocation(accountant, arena, arena.allocate(size, ALIGNMENT));
-        } catch (RuntimeException | Error e) {
-            arena.close();
-            if (e instanceof TierMemException refusal
-                    && (refusal.reason() == Reason.NO_CAPACITY || refusal.reason() == Reason.TIMEOUT)) {
+            return new Allocation(accountant, allocator.allocatePinned(size, preferred));
+        } catch (TierMemException e) {
+            if (e.reason() == Reason.NO_CAPACITY || e.reason() == Reason.TIMEOUT) {
                 throw new OutOfMemoryException(e.getMessage(), e);
             }
             throw e;
@@ -52,12 +48,10 @@ final class PinnedAllocations implements AllocationManager.Factory {
     }
 
     private static final class Allocation extends AllocationManager {
-        private final Arena arena;
-        private final MemorySegment bytes;
+        private final PinnedBuffer bytes;
 
-        Allocation(BufferAllocator accountant, Arena arena, MemorySegment bytes) {
+        Allocation(BufferAllocator accountant, PinnedBuffer bytes) {
             super(accountant);
-            this.arena = arena;
             this.bytes = bytes;
         }
 
@@ -73,7 +67,7 @@ final class PinnedAllocations implements AllocationManager.Factory {
 
         @Override
         protected void release0() {
-            arena.close();
+            bytes.close();
         }
     }
 }

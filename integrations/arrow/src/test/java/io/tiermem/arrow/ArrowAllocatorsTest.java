@@ -162,7 +162,7 @@ class ArrowAllocatorsTest {
         assertThat(buffer.getLong(0)).isEqualTo(42);
         assertThatThrownBy(leaky::close)
                 .isInstanceOf(IllegalStateException.class)
-                .hasMessageContaining("1 arena");
+                .hasMessageContaining("1 buffer");
     }
 
     @Test

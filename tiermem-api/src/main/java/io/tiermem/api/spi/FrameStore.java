@@ -9,4 +9,11 @@ public interface FrameStore extends Store {
      * has no memory to give, it throws with the reason {@code NO_CAPACITY} and the frame stays without.
      */
     MemorySegment frame(int frame);
+
+    /** Zeroes a run of frames that have memory. A store whose frames are adjacent may do so faster than one by one. */
+    default void zero(int firstFrame, int count) {
+        for (int i = 0; i < count; i++) {
+            frame(firstFrame + i).fill((byte) 0);
+        }
+    }
 }

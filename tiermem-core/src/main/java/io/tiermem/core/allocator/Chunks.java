@@ -2,10 +2,15 @@ package io.tiermem.core.allocator;
 
 import io.tiermem.api.Tier;
 import io.tiermem.core.page.PageRange;
+import io.tiermem.core.page.SharedPages;
+import java.lang.foreign.MemorySegment;
+import java.util.function.Consumer;
 
 /** Where an allocator gets its memory: whole pages of zeros that belong to one tenant. */
 public interface Chunks {
     long pageSize();
+
+    SharedPages pages();
 
     /** Throws unless memory can prefer this tier. */
     void requirePreferable(Tier tier);
@@ -35,6 +40,12 @@ public interface Chunks {
      * Zeroes a range that is for overwriting, and has no guard and no lease. Leases on its neighbours may stay open.
      */
     void zero(PageRange range);
+
+    /**
+     * Works on the bytes of a range that has no guard, under a pin on the host. It waits for that up to some time, or the
+     * runtime's timeout if that is less.
+     */
+    void use(PageRange range, long mostNanos, Consumer<MemorySegment> work);
 
     /**
      * Frees a range that {@link #allocate} or {@link #allocatePinned} returned. A second call does nothing. Pages under

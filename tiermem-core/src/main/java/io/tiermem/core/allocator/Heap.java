@@ -6,8 +6,10 @@ import io.tiermem.api.TierMemException.Reason;
 import io.tiermem.core.budget.Extents;
 import io.tiermem.core.page.PageRange;
 import java.util.ArrayList;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Objects;
+import java.util.SequencedSet;
 import java.util.TreeMap;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.ReentrantLock;
@@ -20,7 +22,8 @@ import org.jspecify.annotations.Nullable;
  * few regions. A slot of a page or more that would fill much of a chunk gets a chunk of its own. An empty chunk goes
  * back at once, except for one spare page; or if it is pinned, to the {@link Parking}.
  *
- * <p>The monitor guards the books, and is never held during a call to {@link Chunks}.
+ * <p>The monitor guards the books, and is never held during a call to {@link Chunks}. It may be taken under
+ * the runtime's lock.
  */
 final class Heap {
     /** Every slot's offset and length is a multiple of this. */
@@ -29,38 +32,22 @@ final class Heap {
     private static final long MOST_BYTES = 1L << 60;
     private static final long MOST_CHUNK_PAGES = 64;
 
-    /** One range. The chunks lie on one line of numbers, with gaps so that their free runs never merge. */
-    static final class Chunk {
-        final PageRange range;
-        private final long start;
-        private final boolean shared;
-        private long taken;
-        /** The offset from which all free space holds zeros. */
-        long dirtyEnd;
-
-        private Chunk(PageRange range, long start, boolean shared) {
-            this.range = range;
-            this.start = start;
-            this.shared = shared;
-        }
-
-        long byteSize() {
-            return range.byteSize();
-        }
-    }
-
     final Chunks source;
     final long pageSize;
+    final boolean pinned;
+    final Salvage salvage;
 
     private final String name;
     private final Tier preferred;
-    private final boolean pinned;
     private final Parking parking;
     /** Lets threads that run out together share one new chunk. */
     private final ReentrantLock growing = new ReentrantLock();
 
     private final TreeMap<Long, Chunk> chunks = new TreeMap<>();
     private final Extents free = new Extents();
+    /** The pages that may have become worth packing, oldest first. */
+    private final SequencedSet<ChunkPage> changed = new LinkedHashSet<>();
+
     private @Nullable Chunk spare;
     private long nextStart;
     /** The bytes of its chunks, less those too large for sharing. */
@@ -68,6 +55,7 @@ final class Heap {
 
     private volatile boolean closed;
 
+    @SuppressWarnings("NullAway") // The salvage uses the heap only once it has slots.
     Heap(Chunks source, String name, Tier preferred, boolean pinned) {
         this.source = source;
         this.name = name;
@@ -75,6 +63,7 @@ final class Heap {
         this.pinned = pinned;
         pageSize = source.pageSize();
         parking = new Parking(source);
+        salvage = new Salvage(this);
     }
 
     static long roundUp(long value, long powerOfTwo) {
@@ -175,7 +164,7 @@ final class Heap {
         if (closed) {
             return null;
         }
-        var chunk = new Chunk(range, nextStart, shared);
+        var chunk = new Chunk(range, nextStart, shared, pinned);
         nextStart += shared ? chunk.byteSize() + 1 : 1;
         chunks.put(chunk.start, chunk);
         held += weight(chunk);
@@ -203,8 +192,49 @@ final class Heap {
         if (chunk.equals(spare)) {
             spare = null;
         }
-        chunk.taken += length;
-        return new Slot(chunk, offset, length, offset < chunk.dirtyEnd);
+        var slot = new Slot(chunk, offset, length, offset < chunk.dirtyEnd);
+        chunk.slots.put(offset, slot);
+        return slot;
+    }
+
+    /** Returns the buffers whose bytes are on a page, stopping once they have more than some bytes in all. */
+    synchronized List<Buffer> occupants(ChunkPage page, long enoughBytes) {
+        TreeMap<Long, Slot> slots = page.chunk().slots;
+        long from = Objects.requireNonNullElse(slots.floorKey(page.offset()), page.offset());
+        List<Buffer> found = new ArrayList<>();
+        long bytes = 0;
+        for (Slot slot : slots.subMap(from, page.offset() + pageSize).values()) {
+            Buffer buffer = slot.occupant;
+            if (buffer != null && buffer.offset + buffer.byteSize() > page.offset()) {
+                found.add(buffer);
+                bytes += buffer.byteSize();
+                if (bytes > enoughBytes) {
+                    break;
+                }
+            }
+        }
+        return found;
+    }
+
+    /** Notes that the pages at the ends of a slot may be worth packing. */
+    synchronized void noteChanged(Slot slot) {
+        if (slot.chunk.shared && !pinned) {
+            changed.add(new ChunkPage(slot.chunk, slot.offset & -pageSize));
+            changed.add(new ChunkPage(slot.chunk, (slot.offset + slot.length - 1) & -pageSize));
+        }
+    }
+
+    synchronized void noteChanged(ChunkPage page) {
+        if (!page.chunk().slots.isEmpty()) {
+            changed.add(page);
+        }
+    }
+
+    /** Hands over the oldest of the pages that were so noted. */
+    synchronized List<ChunkPage> takeChanged(int most) {
+        List<ChunkPage> pages = changed.stream().limit(most).toList();
+        pages.forEach(changed::remove);
+        return pages;
     }
 
     /**
@@ -231,18 +261,24 @@ final class Heap {
     /** Returns whether the slot's chunk should go back. */
     private boolean merge(Slot slot) {
         Chunk chunk = slot.chunk;
-        chunk.taken -= slot.length;
+        chunk.slots.remove(slot.offset);
+        noteChanged(slot);
         if (slot.dirty) {
             chunk.dirtyEnd = Math.max(chunk.dirtyEnd, slot.offset + slot.length);
         }
         if (chunk.shared) {
             free.give(chunk.start + slot.offset, slot.length);
         }
-        if (chunk.taken == 0 && spare == null && chunk.shared && chunk.byteSize() == pageSize && !pinned && !closed) {
+        if (chunk.slots.isEmpty()
+                && spare == null
+                && chunk.shared
+                && chunk.byteSize() == pageSize
+                && !pinned
+                && !closed) {
             spare = chunk;
             return false;
         }
-        return chunk.taken == 0;
+        return chunk.slots.isEmpty();
     }
 
     private Chunk remove(Chunk chunk) {
@@ -251,6 +287,9 @@ final class Heap {
         }
         if (chunk.shared) {
             free.withdraw(chunk.start);
+            for (long offset = 0; offset < chunk.byteSize(); offset += pageSize) {
+                changed.remove(new ChunkPage(chunk, offset));
+            }
         }
         return chunk;
     }

@@ -1,27 +1,20 @@
 package io.tiermem.core.allocator;
 
+import io.tiermem.core.page.Access;
 import io.tiermem.core.page.PageRange;
-import java.lang.foreign.Arena;
-import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
-import java.util.concurrent.Semaphore;
-import java.util.concurrent.atomic.AtomicInteger;
 import org.jspecify.annotations.Nullable;
 
 /**
  * The chunks that closed arenas left, zeroed and {@linkplain Chunks#park parked} for the next. Mapping a chunk anew
- * costs more than zeroing it, and here the zeroing covers only what was used, and is shared among threads.
+ * costs more than zeroing it, and here the zeroing covers only what was used.
  *
  * <p>The monitor is never held during a call to {@link Chunks}.
  */
 final class Parking {
     private static final int MOST_PAGES = 128;
-    /** Less than this is likely to be in the closing thread's caches, where another thread would only slow it. */
-    private static final int PAGES_PER_THREAD = 8;
-
-    private static final int MOST_THREADS = Math.min(4, Runtime.getRuntime().availableProcessors());
 
     private final Chunks source;
     private final long pageSize;
@@ -60,45 +53,22 @@ final class Parking {
     }
 
     /** Parks empty pinned chunks, and frees those that there is no room for. */
-    void give(List<Heap.Chunk> chunks) {
+    void give(List<Chunk> chunks) {
         List<PageRange> kept = new ArrayList<>();
-        List<MemorySegment> used = new ArrayList<>();
+        List<PageRange> used = new ArrayList<>();
         long room = MOST_PAGES * pageSize;
-        for (Heap.Chunk chunk : chunks) {
+        for (Chunk chunk : chunks) {
             if (chunk.byteSize() > room) {
                 source.free(chunk.range, true);
                 continue;
             }
             room -= chunk.byteSize();
             kept.add(chunk.range);
-            MemorySegment whole = chunk.range.view(Arena.global());
-            for (long offset = 0; offset < chunk.dirtyEnd; offset += pageSize) {
-                used.add(whole.asSlice(offset, Math.min(pageSize, chunk.dirtyEnd - offset)));
-            }
+            used.add(new PageRange(chunk.range.region, 0, chunk.dirtyEnd, Access.WRITE));
         }
-        zero(used);
+        Wiper.zero(source, used);
         kept.forEach(source::park);
         free(add(kept));
-    }
-
-    /** Waits only for pieces that a helper has begun, so it makes no difference if none ever runs. */
-    private void zero(List<MemorySegment> pieces) {
-        var next = new AtomicInteger();
-        var done = new Semaphore(0);
-        Runnable work = () -> {
-            for (int i; (i = next.getAndIncrement()) < pieces.size(); ) {
-                try {
-                    pieces.get(i).fill((byte) 0);
-                } finally {
-                    done.release();
-                }
-            }
-        };
-        for (int i = 1; i < Math.min(MOST_THREADS, pieces.size() / PAGES_PER_THREAD); i++) {
-            source.submit(work);
-        }
-        work.run();
-        done.acquireUninterruptibly(pieces.size());
     }
 
     /** Returns the regions that must go to make room. */

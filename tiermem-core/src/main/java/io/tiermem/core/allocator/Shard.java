@@ -19,26 +19,31 @@ import org.jspecify.annotations.Nullable;
  */
 class Shard {
     private static final int IDLE_PAGES = 4;
+    /** Pinned pages are of no use to anybody else, so fewer of them may idle. */
+    private static final int IDLE_PINNED_PAGES = 1;
 
     final Heap heap;
 
     private final long mostCached;
+    private final long idleBytes;
     /** A stack for each size class. */
     private final @Nullable Slot[] cache;
     /** Every slot that it has taken and not given back. */
     private final List<Slot> slots = new ArrayList<>();
     /** The chunks that it has taken slots from in this epoch. */
-    private final Set<Heap.Chunk> chunks = new HashSet<>();
+    private final Set<Chunk> chunks = new HashSet<>();
     /** The total size of those chunks except the first, which may be large only because other threads hold much. */
     private long chunkBytes;
 
     private long epoch;
     private long cachedBytes;
     private long askedBytes;
+    private boolean abandoned;
 
     private Shard(Heap heap) {
         this.heap = heap;
         mostCached = heap.pageSize / 8;
+        idleBytes = (heap.pinned ? IDLE_PINNED_PAGES : IDLE_PAGES) * heap.pageSize;
         cache = new Slot[SizeClasses.of(mostCached) + 1];
     }
 
@@ -50,14 +55,24 @@ class Shard {
         };
     }
 
-    final Buffer allocate(long byteSize) {
+    /** Returns a slot for a buffer, which counts as open from now on. */
+    final Slot take(long byteSize) {
         heap.requireOpen();
         Slot slot = byteSize <= mostCached ? reuse(byteSize) : null;
         if (slot == null) {
             slot = heap.take(byteSize <= mostCached ? SizeClasses.length(byteSize) : byteSize);
-            enrol(slot, byteSize);
+            if (!enrol(slot, byteSize)) {
+                heap.give(List.of(slot), true);
+                heap.requireOpen();
+            }
         }
-        return new Buffer(this, slot, byteSize);
+        return slot;
+    }
+
+    /** Zeroes the start of a pinned slot. The monitor keeps a closing allocator from unmapping it meanwhile. */
+    final synchronized void zeroPinned(Slot slot, long byteSize) {
+        heap.requireOpen();
+        slot.chunk.pinnedBytes.asSlice(slot.offset, byteSize).fill((byte) 0);
     }
 
     private synchronized @Nullable Slot reuse(long byteSize) {
@@ -72,7 +87,10 @@ class Shard {
         return slot;
     }
 
-    private synchronized void enrol(Slot slot, long byteSize) {
+    private synchronized boolean enrol(Slot slot, long byteSize) {
+        if (abandoned) {
+            return false;
+        }
         slot.asked = byteSize;
         slot.epoch = epoch;
         slot.index = slots.size();
@@ -81,6 +99,7 @@ class Shard {
         if (slot.length <= mostCached && chunks.add(slot.chunk) && chunks.size() > 1) {
             chunkBytes += slot.chunk.byteSize();
         }
+        return true;
     }
 
     /** Stops counting a slot's buffer as open. */
@@ -97,9 +116,11 @@ class Shard {
     final void free(Slot slot, boolean wait) {
         List<Slot> surplus;
         synchronized (this) {
+            if (abandoned) {
+                return;
+            }
             uncount(slot);
-            long idle = IDLE_PAGES * heap.pageSize;
-            boolean hoarding = cachedBytes > idle + askedBytes / 4 || chunkBytes > idle + 4 * askedBytes;
+            boolean hoarding = cachedBytes > idleBytes + askedBytes / 4 || chunkBytes > idleBytes + 4 * askedBytes;
             if (!hoarding && slot.epoch == epoch && slot.length <= mostCached) {
                 int sizeClass = SizeClasses.of(slot.length);
                 slot.next = cache[sizeClass];
@@ -116,6 +137,18 @@ class Shard {
     /** Empties the cache. */
     final void trim() {
         heap.give(drain(), true);
+    }
+
+    /** Gives all of its slots back to a pinned heap that has closed, whether or not their buffers are open. */
+    final void abandon() {
+        List<Slot> all;
+        synchronized (this) {
+            abandoned = true;
+            all = List.copyOf(slots);
+            slots.clear();
+            Arrays.fill(cache, null);
+        }
+        heap.give(all, true);
     }
 
     private synchronized List<Slot> drain() {

@@ -11,11 +11,18 @@ final class Slot {
     /** What {@link #asked} holds while no open buffer has the slot. */
     static final long IDLE = -1;
 
-    final Heap.Chunk chunk;
+    final Chunk chunk;
     final long offset;
     final long length;
     /** Whether it may hold anything but zeros. */
     boolean dirty;
+
+    /**
+     * The buffer whose bytes are in it, or are about to be. It is set before a page is pinned to write them, so whoever
+     * has seen the page without pins sees it too.
+     */
+    @Nullable
+    Buffer occupant;
 
     // The rest belongs to the shard that took it.
     long asked = IDLE;
@@ -25,7 +32,7 @@ final class Slot {
     @Nullable
     Slot next;
 
-    Slot(Heap.Chunk chunk, long offset, long length, boolean dirty) {
+    Slot(Chunk chunk, long offset, long length, boolean dirty) {
         this.chunk = chunk;
         this.offset = offset;
         this.length = length;

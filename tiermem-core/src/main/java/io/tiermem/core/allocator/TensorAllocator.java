@@ -1,6 +1,7 @@
 package io.tiermem.core.allocator;
 
 import io.tiermem.api.Allocator;
+import io.tiermem.api.PinnedBuffer;
 import io.tiermem.api.Region;
 import io.tiermem.api.Tier;
 import io.tiermem.api.TierMemException;
@@ -18,8 +19,8 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Buffers and arenas on the chunks of one tenant. Each preferred tier has a {@link Heap} for buffers, with {@link
- * Shard}s in front that a thread picks by its id, and a pinned heap for arenas.
+ * Buffers and arenas on the chunks of one tenant. Each preferred tier has a {@link Heap} for buffers, and a pinned
+ * one for arenas and pinned buffers. Both have {@link Shard}s in front, of which a thread picks one by its id.
  */
 @SuppressWarnings("EnumOrdinal") // An EnumMap is not safe to read without a lock.
 public final class TensorAllocator implements Allocator {
@@ -32,13 +33,17 @@ public final class TensorAllocator implements Allocator {
     private static final class TierHeaps {
         final Heap buffers;
         final Heap pinned;
+        final Packer packer;
         final Shard[] shards = new Shard[SHARDS];
+        final Shard[] pinnedShards = new Shard[SHARDS];
 
         TierHeaps(Chunks chunks, String name, Tier preferred) {
             buffers = new Heap(chunks, name, preferred, false);
             pinned = new Heap(chunks, name, preferred, true);
+            packer = new Packer(buffers, new Copies(chunks, name, preferred));
             for (int i = 0; i < SHARDS; i++) {
                 shards[i] = Shard.padded(buffers);
+                pinnedShards[i] = Shard.padded(pinned);
             }
         }
     }
@@ -62,12 +67,26 @@ public final class TensorAllocator implements Allocator {
 
     @Override
     public Region allocate(long byteSize, Tier preferred) {
+        requireSize(byteSize);
+        TierHeaps heaps = heapsFor(preferred);
+        Shard shard = ofThisThread(heaps.shards);
+        return new Buffer(shard, shard.take(byteSize), heaps.packer, byteSize);
+    }
+
+    @Override
+    public PinnedBuffer allocatePinned(long byteSize, Tier preferred) {
+        requireSize(byteSize);
+        return new PinnedSlot(ofThisThread(heapsFor(preferred).pinnedShards), byteSize);
+    }
+
+    private static void requireSize(long byteSize) {
         if (byteSize < 0) {
             throw new TierMemException(Reason.BAD_INPUT, "A buffer cannot have " + byteSize + " bytes; give 0 or more");
         }
-        return heapsFor(preferred)
-                .shards[(int) Thread.currentThread().threadId() & (SHARDS - 1)]
-                .allocate(byteSize);
+    }
+
+    private static Shard ofThisThread(Shard[] shards) {
+        return shards[(int) Thread.currentThread().threadId() & (SHARDS - 1)];
     }
 
     @Override
@@ -109,7 +128,8 @@ public final class TensorAllocator implements Allocator {
     }
 
     private Stream<Shard> shards() {
-        return allHeaps().stream().flatMap(heaps -> Stream.of(heaps.shards));
+        return allHeaps().stream()
+                .flatMap(heaps -> Stream.concat(Stream.of(heaps.shards), Stream.of(heaps.pinnedShards)));
     }
 
     @Override
@@ -122,9 +142,10 @@ public final class TensorAllocator implements Allocator {
     }
 
     /**
-     * Gives back the chunks that it keeps only for speed. The runtime calls this, without its lock, before it refuses
+     * {@inheritDoc} The runtime calls this, without its lock, before it refuses
      * anybody for lack of room; that may be from inside this allocator's own request for a chunk.
      */
+    @Override
     public void trim() {
         shards().forEach(Shard::trim);
         for (TierHeaps heaps : allHeaps()) {
@@ -161,7 +182,9 @@ public final class TensorAllocator implements Allocator {
             shards().forEach(shard -> shard.report(leaks));
             for (TierHeaps heaps : allHeaps()) {
                 heaps.pinned.close();
+                Stream.of(heaps.pinnedShards).forEach(Shard::abandon);
                 heaps.buffers.close();
+                heaps.packer.copies.close();
             }
             List.copyOf(arenas).forEach(arena -> arena.abandon(leaks));
         } finally {
