@@ -53,6 +53,11 @@
       <version>${project.version}</version>
     </dependency>
     <dependency>
+      <groupId>io.tiermem</groupId>
+      <artifactId>tiermem-arrow</artifactId>
+      <version>${project.version}</version>
+    </dependency>
+    <dependency>
       <groupId>org.openjdk.jmh</groupId>
       <artifactId>jmh-core</artifactId>
       <version>1.37</version>
@@ -61,6 +66,12 @@
       <groupId>io.netty</groupId>
       <artifactId>netty-buffer</artifactId>
       <version>4.2.17.Final</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.arrow</groupId>
+      <artifactId>arrow-memory-netty</artifactId>
+      <version>19.0.0</version>
+      <scope>runtime</scope>
     </dependency>
     <dependency>
       <groupId>org.rocksdb</groupId>

@@ -10,6 +10,7 @@ module io.tiermem.bench {
     requires io.netty.common;
     requires io.netty.handler;
     requires io.netty.transport;
+    requires io.tiermem.arrow;
     requires io.tiermem.cli;
     requires io.tiermem.core;
     requires io.tiermem.jlama;

@@ -26,9 +26,10 @@ import org.openjdk.jmh.annotations.Setup;
 import org.openjdk.jmh.annotations.State;
 import org.openjdk.jmh.annotations.TearDown;
 import org.openjdk.jmh.annotations.Threads;
+import org.openjdk.jmh.infra.Blackhole;
 
 /**
- * Two threads share an allocator. Each keeps 16 buffers open, and replaces the oldest with a new one.
+ * Two threads share an allocator, or one has it beside a busy thread. Each keeps 16 buffers open, and replaces the oldest with a new one.
  *
  * <p>Netty runs at its best: on its own kind of thread, without leak detection, and with sizes that its thread caches
  * hold. Its buffers are not zeroed; ours are, by the first lease.
@@ -91,6 +92,26 @@ public class AllocationOfBuffers {
         }
     }
 
+    /** A thread that computes all the while, as an engine's would. */
+    @State(Scope.Benchmark)
+    public static class BusyThread {
+        private final Thread thread = Thread.ofPlatform().daemon().unstarted(() -> {
+            while (!Thread.currentThread().isInterrupted()) {
+                Blackhole.consumeCPU(10_000);
+            }
+        });
+
+        @Setup
+        public void start() {
+            thread.start();
+        }
+
+        @TearDown
+        public void stop() {
+            thread.interrupt();
+        }
+    }
+
     private final int[] sizes = AllocationSizes.mixed(SIZES, 32 << 10);
     private final Region[] regions = new Region[OPEN];
     private final ByteBuf[] byteBufs = new ByteBuf[OPEN];
@@ -123,6 +144,14 @@ public class AllocationOfBuffers {
 
     @Benchmark
     public void bufferWritten(Checked shared) {
+        try (Lease lease = shared.memory.lease(buffer(shared).forWrite()).confine()) {
+            lease.segment().set(JAVA_LONG, 0, turn);
+        }
+    }
+
+    /** Any thread may use this lease's segment, so closing it stops them all. */
+    @Benchmark
+    public void bufferWrittenShared(Checked shared) {
         try (Lease lease = shared.memory.lease(buffer(shared).forWrite())) {
             lease.segment().set(JAVA_LONG, 0, turn);
         }
@@ -130,11 +159,23 @@ public class AllocationOfBuffers {
 
     @Benchmark
     public void bufferWrittenUnchecked(Unchecked shared) {
-        bufferWritten(shared);
+        bufferWrittenShared(shared);
     }
 
     @Benchmark
     public void nettyWritten() {
         netty().setLongLE(0, turn);
+    }
+
+    @Benchmark
+    @Threads(1)
+    public void bufferWrittenBesideBusy(Checked shared, BusyThread busy) {
+        bufferWritten(shared);
+    }
+
+    @Benchmark
+    @Threads(1)
+    public void nettyWrittenBesideBusy(BusyThread busy) {
+        nettyWritten();
     }
 }

@@ -73,7 +73,7 @@ class IdleVectorsTest {
         List<VectorSchemaRoot> tables = new ArrayList<>();
         List<IdleVectors> idle = new ArrayList<>();
         for (int i = 0; i < 12; i++) {
-            tables.add(numbers(1000 * i));
+            tables.add(numbers(1000L * i));
             idle.add(IdleVectors.putAside(memory, allocator, tables.getLast()));
         }
         assertThat(root.getAllocatedMemory()).isZero();
@@ -82,7 +82,7 @@ class IdleVectorsTest {
             try (var table = tables.get(i);
                     var rows = idle.get(i)) {
                 rows.loadInto(table);
-                assertNumbers(table, 1000 * i);
+                assertNumbers(table, 1000L * i);
             }
         }
     }
