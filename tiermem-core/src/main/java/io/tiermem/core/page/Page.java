@@ -133,6 +133,11 @@ public final class Page extends LeaseWord {
         return state == State.ABSENT;
     }
 
+    /** Returns whether it holds only the zeros that it began with, so that bringing it in reads nothing. */
+    public boolean neverWritten() {
+        return content.home == Content.Home.ZEROS;
+    }
+
     boolean reserved() {
         return reservations > 0;
     }

@@ -69,6 +69,8 @@ public final class RegionState {
     /** How many transfers are using it. Its addresses stay until there are none. */
     int moving;
 
+    final FramesAhead framesAhead = new FramesAhead();
+
     private final @Nullable LongConsumer onDiscard;
     private final PageTable[] tables;
     /** By side. The first job that needs one makes it. */

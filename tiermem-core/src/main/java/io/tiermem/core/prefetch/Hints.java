@@ -16,6 +16,7 @@ import java.util.concurrent.atomic.AtomicInteger;
 /**
  * Ranges that users expect to lease soon. Hinted pages take any free frames, but evict for no more than a quarter of
  * the tier; a longer hint goes on as its pages are used, and so acts as read-ahead. Hints that go unused expire.
+ * A hint to overwrite reads nothing: it only gets frames ready on the host for pages that were never written.
  */
 final class Hints {
     private static final int MAX_QUEUED = 4096;
@@ -80,12 +81,18 @@ final class Hints {
     /** Goes on until it has started one fetch, and returns whether it did. */
     boolean advance() {
         for (PageRange range = queue.peek(); range != null; range = queue.peek()) {
-            if (!range.region.usable() || range.access == Access.OVERWRITE || range.firstPage + done == range.endPage) {
+            boolean overwrite = range.access == Access.OVERWRITE;
+            if (!range.region.usable()
+                    || (overwrite && pager.side != Page.HOST)
+                    || range.firstPage + done == range.endPage) {
                 nextRange();
                 continue;
             }
             Page page = range.page(pager.side, range.firstPage + done);
-            if (pager.mustLeaveFirst(page)) {
+            if (overwrite && !(page.absent() && page.neverWritten())) {
+                done++;
+                continue;
+            } else if (pager.mustLeaveFirst(page)) {
                 return false;
             } else if (page.hinted() || !pager.canPrefetch(page)) {
                 done++;

@@ -4,6 +4,7 @@ import io.tiermem.api.spi.Platform;
 import io.tiermem.core.page.Access;
 import io.tiermem.core.page.Account;
 import io.tiermem.core.page.Accounts;
+import io.tiermem.core.page.FramesAhead;
 import io.tiermem.core.page.Page;
 import io.tiermem.core.page.PageRange;
 import io.tiermem.core.page.Pager;
@@ -181,6 +182,10 @@ public final class Scheduler {
             placement.heat.touch(page);
             residency.noteSpent(page, false);
             hints.used(page);
+        }
+        PageRange next = FramesAhead.after(pages, placement);
+        if (next != null) {
+            hints.add(next);
         }
     }
 

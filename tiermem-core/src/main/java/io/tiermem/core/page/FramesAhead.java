@@ -1,0 +1,86 @@
+package io.tiermem.core.page;
+
+import io.tiermem.api.spi.Platform;
+import io.tiermem.core.budget.TierLedger;
+import java.util.Collection;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Notices that a region which will not fit is being filled in order, and names the pages to get ready next. Their
+ * frames are then freed, zeroed and mapped while the user fills the pages before them. Each region has one, which the
+ * runtime's lock guards.
+ */
+public final class FramesAhead {
+    private static final int MOST_PAGES = 2 * Platform.QUEUE_DEPTH;
+
+    /** A run must be this long before it counts as one. */
+    private static final int LEAST_RUN = 8;
+
+    /** At most this fraction of a tenant's memory is given to pages that nobody has asked for yet. */
+    private static final int SHARE_OF_LIMIT = 8;
+
+    /** One past the last new page that a lease has asked for. */
+    private long runEnd;
+
+    private long runLength;
+
+    /** One past the last page that has been named. */
+    private long namedEnd;
+
+    /** Whether the run has had to evict. Until then it gets only free frames, so data that fits is not written. */
+    private boolean evicting;
+
+    FramesAhead() {}
+
+    /** Notes the pages of a lease on the host, and returns the range to get ready next, if there is one. */
+    public static @Nullable PageRange after(Collection<Page> leased, Placement placement) {
+        RegionState region = null;
+        int absent = 0;
+        for (Page page : leased) {
+            absent += page.absent() ? 1 : 0;
+            if (page.onHost() && page.region.stripes != null && page.neverWritten()) {
+                region = page.region;
+                region.framesAhead.extendRun(page.index);
+            }
+        }
+        return region == null ? null : region.framesAhead.next(region, placement, absent);
+    }
+
+    private void extendRun(long index) {
+        if (index != runEnd) {
+            runLength = 0;
+            namedEnd = 0;
+            evicting = false;
+        }
+        runLength++;
+        runEnd = index + 1;
+    }
+
+    private @Nullable PageRange next(RegionState region, Placement placement, int absent) {
+        if (runLength < LEAST_RUN) {
+            return null;
+        }
+        long free = freeFrames(region.account, placement) - absent;
+        long first = Math.max(runEnd, namedEnd);
+        long left = region.pageCount() - first;
+        evicting |= free < 0;
+        long window = Math.min(MOST_PAGES, region.account.limit(placement.ledgers) / SHARE_OF_LIMIT);
+        long count = Math.min(runEnd + Math.min(window, runLength) - first, evicting ? left : left > free ? free : 0);
+        if (count <= 0) {
+            return null;
+        }
+        namedEnd = first + count;
+        long offset = first << region.pageShift;
+        long end = Math.min(namedEnd << region.pageShift, region.space.byteSize());
+        return new PageRange(region, offset, end - offset, Access.OVERWRITE);
+    }
+
+    private static long freeFrames(Account account, Placement placement) {
+        long free = 0;
+        for (TierLedger ledger : placement.ledgers) {
+            Account.Share share = account.share(ledger);
+            free += Math.max(0, Math.min(ledger.free(), share.maximum() - share.settled()));
+        }
+        return free;
+    }
+}
