@@ -37,6 +37,7 @@ final class Faults implements Machine {
             "ordinal",
             "reaches",
             "capacity",
+            "readsAtOnce",
             "emulated",
             "equals",
             "hashCode",

@@ -102,7 +102,7 @@ class SliceCacheTest extends SliceRig {
 
     @Test
     void aFailedReadThrowsAndTheNextLeaseReadsAgain() {
-        faults.failNext("readAt", 1, new TierMemException(Reason.IO, "the drive failed"));
+        faults.failNext("readAll", 1, new TierMemException(Reason.IO, "the drive failed"));
         assertThatThrownBy(() -> check(0, EXPERT)).hasMessage("the drive failed");
         check(0, EXPERT);
     }

@@ -22,7 +22,7 @@ class SliceThreadsTest extends SliceRig {
     @Test
     void theFirstSliceIsUsableWhileTheLastIsStillRead() {
         var gate = new CompletableFuture<Void>();
-        faults.before("readAt", arguments -> (long) arguments[0] > 0 ? gate.join() : null);
+        faults.before("readAll", arguments -> ((long[]) arguments[0])[0] > 0 ? gate.join() : null);
         try (SliceLease lease = cache.lease(experts(0, 2))) {
             file.assertHolds(lease.segment(0), 0);
             assertThat(lease.ready(1)).isFalse();

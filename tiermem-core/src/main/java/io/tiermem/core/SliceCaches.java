@@ -28,6 +28,8 @@ import io.tiermem.core.transfer.Transfer;
 import io.tiermem.core.transfer.Urgency;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.BooleanSupplier;
@@ -182,36 +184,46 @@ final class SliceCaches {
             PageRange source = copies.getFirst().source();
             PageRange target = copies.getFirst().target();
             var file = (FileSpace) source.region.space;
+            long bytes = copies.stream().mapToLong(copy -> copy.target().byteSize()).sum();
             return new Transfer<>(
-                    job -> platform.submit(file, target.hostStore(), target.byteSize(), urgency == Urgency.DEMAND, job),
-                    () -> CompletableFuture.completedFuture(read(source.region, source.offset, target)),
+                    job -> platform.submit(file, target.hostStore(), bytes, urgency == Urgency.DEMAND, job),
+                    () -> CompletableFuture.completedFuture(read(source.region, copies)),
                     ending);
         }
 
-        private long read(RegionState file, long offset, PageRange target) {
+        private long read(RegionState file, List<Copy> copies) {
             monitor.run(() -> {
-                target.region.requireUsable();
+                copies.forEach(copy -> copy.target().region.requireUsable());
                 table.beginRead(file);
             });
-            long[] bytes = {0};
+            long[] bytes = new long[copies.size()];
             try {
-                MemorySegment memory = target.region.space.view(target.offset, target.byteSize(), Arena.global());
-                bytes[0] = ((FileSpace) file.space).readAt(offset, memory);
-                return bytes[0];
+                long[] offsets = new long[copies.size()];
+                List<MemorySegment> memory = new ArrayList<>();
+                for (int i = 0; i < offsets.length; i++) {
+                    PageRange target = copies.get(i).target();
+                    offsets[i] = copies.get(i).source().offset;
+                    memory.add(target.region.space.view(target.offset, target.byteSize(), Arena.global()));
+                }
+                System.arraycopy(((FileSpace) file.space).readAll(offsets, memory), 0, bytes, 0, bytes.length);
+                return Arrays.stream(bytes).sum();
             } catch (TierMemException e) {
                 if (e.reason() == Reason.FILE_CHANGED) {
                     monitor.run(() -> pagers.fail(file, e));
                 }
                 throw e;
             } finally {
-                monitor.run(() -> endRead(file, target, bytes[0]));
+                monitor.run(() -> endRead(file, copies, bytes));
             }
         }
 
-        private void endRead(RegionState file, PageRange target, long bytes) {
+        private void endRead(RegionState file, List<Copy> copies, long[] bytes) {
             table.endRead(file);
-            account.traffic.countTransfer(Tier.NVME, target.hostStore().tier(), bytes);
-            noteReadOnHost(account, bytes);
+            for (int i = 0; i < bytes.length; i++) {
+                Tier to = copies.get(i).target().hostStore().tier();
+                account.traffic.countTransfer(Tier.NVME, to, bytes[i]);
+                noteReadOnHost(account, bytes[i]);
+            }
         }
     }
 

@@ -31,6 +31,7 @@ public final class LinuxPlatform implements Platform {
     private final HostLimits limits = HostLimits.system();
     private final Topology topology = Topology.system();
     private final AtomicBoolean closed = new AtomicBoolean();
+    private final Rings rings = new Rings();
     private final Fallbacks fallbacks;
     private final boolean allowDirect;
     private final SharedFrames dram;
@@ -191,7 +192,7 @@ public final class LinuxPlatform implements Platform {
 
     @Override
     public FileSpace map(Path file) {
-        return MappedFile.open(file, fallbacks, allowDirect);
+        return MappedFile.open(file, fallbacks, rings, allowDirect);
     }
 
     @Override
@@ -215,6 +216,7 @@ public final class LinuxPlatform implements Platform {
             return;
         }
         workers.close();
+        rings.close();
         sharedDram.close(); // With the GPUs, whose copies may be using the other tiers.
         drives.forEach(ScratchFile::close);
         if (cxl != null) {

@@ -13,6 +13,8 @@ import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.nio.file.FileSystems;
 import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** A file behind a region. One descriptor serves the mapping and the reads, so a rename cannot split them. */
@@ -27,10 +29,11 @@ final class MappedFile implements FileSpace, DirectFile.Source {
     private final FileStatus opened;
     private final Addresses addresses;
     private final Fallbacks fallbacks;
+    private final Rings rings;
     private final DirectFile forGpus;
     private volatile boolean direct;
 
-    static MappedFile open(Path path, Fallbacks fallbacks, boolean allowDirect) {
+    static MappedFile open(Path path, Fallbacks fallbacks, Rings rings, boolean allowDirect) {
         if (!path.getFileSystem().equals(FileSystems.getDefault())) {
             throw new TierMemException(
                     Reason.BAD_INPUT, "Cannot map " + path.toUri() + ": it is not a plain file; extract it first");
@@ -46,17 +49,18 @@ final class MappedFile implements FileSpace, DirectFile.Source {
                     Reason.BAD_INPUT, "Cannot open " + path + ": " + Libc.describe(fd) + "; " + remedy);
         }
         try {
-            return new MappedFile(path, fd, fallbacks, allowDirect);
+            return new MappedFile(path, fd, fallbacks, rings, allowDirect);
         } catch (RuntimeException e) {
             Libc.call(Function.CLOSE, fd);
             throw e;
         }
     }
 
-    private MappedFile(Path path, int fd, Fallbacks fallbacks, boolean allowDirect) {
+    private MappedFile(Path path, int fd, Fallbacks fallbacks, Rings rings, boolean allowDirect) {
         this.path = path;
         this.fd = fd;
         this.fallbacks = fallbacks;
+        this.rings = rings;
         forGpus = DirectFiles.of(fd, path.toString());
         opened = FileStatus.of(fd, path);
         if (!opened.regular()) {
@@ -118,7 +122,7 @@ final class MappedFile implements FileSpace, DirectFile.Source {
 
     @Override
     public long readAt(long offset, MemorySegment target) {
-        long sector = opened.directAlignment() > 0 ? opened.directAlignment() : LARGEST_SECTOR;
+        long sector = sector();
         if (!direct || (offset | target.address() | target.byteSize()) % sector == 0) {
             return readAligned(offset, target);
         }
@@ -129,6 +133,49 @@ final class MappedFile implements FileSpace, DirectFile.Source {
             target.copyFrom(sectors.asSlice(lead, Math.min(target.byteSize(), read - lead)));
             return read;
         }
+    }
+
+    private long sector() {
+        return opened.directAlignment() > 0 ? opened.directAlignment() : LARGEST_SECTOR;
+    }
+
+    @Override
+    public int readsAtOnce() {
+        return direct && rings.usable() ? Ring.ENTRIES : 1;
+    }
+
+    /** Whatever the ring does not read whole is read again by {@link #readAt}, which explains any failure. */
+    @Override
+    public long[] readAll(long[] offsets, List<MemorySegment> targets) {
+        if (offsets.length == 1 || offsets.length > readsAtOnce()) {
+            return FileSpace.super.readAll(offsets, targets);
+        }
+        long sector = sector();
+        long[] starts = new long[offsets.length];
+        long[] sizes = new long[offsets.length];
+        for (int i = 0; i < offsets.length; i++) {
+            starts[i] = offsets[i] - offsets[i] % sector;
+            sizes[i] = Math.ceilDiv(offsets[i] - starts[i] + targets.get(i).byteSize(), sector) * sector;
+        }
+        try (Arena arena = Arena.ofConfined()) {
+            List<MemorySegment> sectors = new ArrayList<>();
+            for (int i = 0; i < offsets.length; i++) {
+                MemorySegment target = targets.get(i);
+                boolean aligned = sizes[i] == target.byteSize() && target.address() % sector == 0;
+                sectors.add(aligned ? target : arena.allocate(sizes[i], sector));
+            }
+            int[] results = rings.read(fd, starts, sectors);
+            for (int i = 0; i < offsets.length; i++) {
+                MemorySegment target = targets.get(i);
+                if (results[i] != sizes[i]) {
+                    sizes[i] = readAt(offsets[i], target);
+                } else if (sectors.get(i).address() != target.address()) {
+                    target.copyFrom(sectors.get(i).asSlice(offsets[i] - starts[i], target.byteSize()));
+                }
+            }
+        }
+        requireUnchanged();
+        return sizes;
     }
 
     /** Fills some memory, up to the end of the file, and returns how many bytes that took. */

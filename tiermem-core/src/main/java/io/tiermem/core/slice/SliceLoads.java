@@ -1,10 +1,12 @@
 package io.tiermem.core.slice;
 
 import io.tiermem.api.TierMemException;
+import io.tiermem.api.spi.FileSpace;
 import io.tiermem.api.spi.Platform;
 import io.tiermem.core.block.Load;
 import io.tiermem.core.page.Access;
 import io.tiermem.core.page.DeviceCopies.Copy;
+import io.tiermem.core.page.Page;
 import io.tiermem.core.page.PageRange;
 import io.tiermem.core.sync.Monitor;
 import io.tiermem.core.transfer.TransferQueue;
@@ -35,6 +37,9 @@ final class SliceLoads {
             this.urgency = urgency;
         }
     }
+
+    /** Larger reads cost more in bytes than in calls, and gain nothing from a batch. */
+    private static final long LARGEST_BATCHED = 64 << 10;
 
     private final Monitor monitor;
     private final SliceOwner owner;
@@ -104,7 +109,10 @@ final class SliceLoads {
         }
     }
 
-    /** Starts the next read, together with those behind it that also copy from the host's cache. */
+    /**
+     * Starts the next read, together with those behind it that also copy from the host's cache, or that are small reads
+     * from the same file for the same lease.
+     */
     private void start(Urgency urgency) {
         List<Read> batch = new ArrayList<>(List.of(queue.take(urgency)));
         long bytes = batch.getFirst().frame.slice.byteSize();
@@ -115,11 +123,29 @@ final class SliceLoads {
             }
             batch.add(queue.take(urgency));
         }
+        while (batch.size() < readsAtOnce(batch.getFirst()) && goesWith(batch.getFirst(), queue.peek(urgency))) {
+            batch.add(queue.take(urgency));
+        }
         List<Copy> copies = batch.stream().map(this::copy).toList();
         queue.start(urgency, owner.transfer(copies, urgency, (moved, failure) -> {
             bytesRead += moved == null ? 0 : moved;
             batch.forEach(read -> end(read, failure));
         }));
+    }
+
+    private int readsAtOnce(Read read) {
+        return owner.side() == Page.HOST && small(read) ? ((FileSpace) read.frame.slice.file().space).readsAtOnce() : 1;
+    }
+
+    private static boolean small(Read read) {
+        return read.frame.slice.byteSize() <= LARGEST_BATCHED;
+    }
+
+    private static boolean goesWith(Read first, @Nullable Read next) {
+        return next != null
+                && small(next)
+                && next.hold.equals(first.hold)
+                && next.frame.slice.file().equals(first.frame.slice.file());
     }
 
     private static boolean lent(Read read) {

@@ -34,7 +34,7 @@ public interface SliceOwner {
 
     /**
      * Returns a transfer that fills pinned parts of slabs, and whose result is the bytes moved. A source may reach past
-     * the end of its file. On the host it gets one copy at a time.
+     * the end of its file. On the host, all the copies are from one file.
      */
     Transfer<Long> transfer(List<Copy> copies, Urgency urgency, Transfer.Ending<Long> ending);
 
