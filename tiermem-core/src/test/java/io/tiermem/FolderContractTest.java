@@ -1,5 +1,6 @@
 package io.tiermem;
 
+import static io.tiermem.LeaseTest.assertFails;
 import static io.tiermem.api.spi.Folder.ALIGNMENT;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -70,6 +71,19 @@ class FolderContractTest {
         file.resize(bytes.byteSize());
         file.write(0, bytes);
         return file;
+    }
+
+    @Test
+    void readsFromSeveralOffsetsAtOnceOrThrows() {
+        MemorySegment bytes = noise(4 * ALIGNMENT);
+        Folder.File file = fileWith(bytes, true);
+        List<MemorySegment> into = List.of(noise(ALIGNMENT), noise(2 * ALIGNMENT));
+        file.readAll(new long[] {3 * ALIGNMENT, 0}, into);
+        assertThat(into.get(0).mismatch(bytes.asSlice(3 * ALIGNMENT))).isEqualTo(-1);
+        assertThat(into.get(1).mismatch(bytes.asSlice(0, 2 * ALIGNMENT))).isEqualTo(-1);
+        assertFails(() -> file.readAll(new long[] {0, 3 * ALIGNMENT}, into), Reason.IO);
+        folder.close();
+        assertFails(() -> file.readAll(new long[] {0, ALIGNMENT}, into), Reason.IO);
     }
 
     static void assertHolds(Folder.File file, MemorySegment expected) {

@@ -245,6 +245,26 @@ class KvFolderTest {
     }
 
     @Test
+    void blocksThatLieApartAreReadInOneBatch() {
+        try (KvEngine engine = engine(50)) {
+            for (int blocks = 1; blocks <= 8; blocks++) {
+                for (int topic = 1; topic <= 2; topic++) {
+                    engine.serve(topic, blocks);
+                    engine.cache().flush();
+                }
+            }
+        }
+        var batched = new AtomicInteger();
+        faults.before("readsAtOnce", _ -> 4);
+        beforeBlock("readAll", _ -> batched.incrementAndGet());
+        try (KvEngine engine = engine(50)) {
+            assertThat(engine.cached(1, 8)).isEqualTo(8);
+            assertThat(batched.get()).isGreaterThanOrEqualTo(4);
+            assertThat(engine.cache().stats().errors()).isZero();
+        }
+    }
+
+    @Test
     void aLateReadIsAMissAndLandsInNoOnesFrame() {
         try (KvEngine engine = engine(50)) {
             engine.serve(1, 8);

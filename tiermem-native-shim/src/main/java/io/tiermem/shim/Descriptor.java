@@ -4,6 +4,7 @@ import static io.tiermem.api.TieredMemory.PAGE_SIZE;
 
 import io.tiermem.shim.Libc.Function;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.IntToLongFunction;
 
 /**
  * A file descriptor that is safe to close while it is in use. The last call to leave closes it, and later calls fail
@@ -24,10 +25,15 @@ final class Descriptor {
     long call(Function function, long... rest) {
         long[] arguments = new long[rest.length + 1];
         System.arraycopy(rest, 0, arguments, 1, rest.length);
+        arguments[0] = fd;
+        return use(_ -> Libc.call(function, arguments));
+    }
+
+    /** Keeps the descriptor open while an action uses its number. */
+    long use(IntToLongFunction action) {
         int held = enter();
-        arguments[0] = held;
         try {
-            return held < 0 ? -Libc.EBADF : Libc.call(function, arguments);
+            return held < 0 ? -Libc.EBADF : action.applyAsLong(held);
         } finally {
             leave(held);
         }

@@ -25,12 +25,14 @@ final class FolderFile implements Folder.File {
     private final Path path;
     private final int fd;
     private final Descriptor file;
+    private final Rings rings;
     private final @Nullable Object identity;
 
-    FolderFile(LockedFolder folder, Path path, int fd) {
+    FolderFile(LockedFolder folder, Path path, int fd, Rings rings) {
         this.folder = folder;
         this.path = path;
         this.fd = fd;
+        this.rings = rings;
         file = new Descriptor(fd);
         identity = identity(path);
     }
@@ -78,6 +80,28 @@ final class FolderFile implements Folder.File {
     public void scatter(long offset, List<MemorySegment> into) {
         if (!inOneCall(Function.PREADV, "read", offset, into)) {
             Folder.File.super.scatter(offset, into);
+        }
+    }
+
+    @Override
+    public int readsAtOnce() {
+        return rings.usable() ? Ring.ENTRIES : 1;
+    }
+
+    /** Whatever the ring does not read whole is read again by {@link #read}, which explains any failure. */
+    @Override
+    public void readAll(long[] offsets, List<MemorySegment> into) {
+        int[] results = new int[offsets.length];
+        if (offsets.length <= readsAtOnce()) {
+            var _ = folder.guarded(() -> file.use(held -> {
+                System.arraycopy(rings.read(held, offsets, into), 0, results, 0, results.length);
+                return 0;
+            }));
+        }
+        for (int i = 0; i < offsets.length; i++) {
+            if (results[i] != into.get(i).byteSize()) {
+                read(offsets[i], into.get(i));
+            }
         }
     }
 

@@ -31,6 +31,7 @@ final class LockedFolder implements Folder {
     private final Path path;
     private final Descriptor lock;
     private final Fallbacks fallbacks;
+    private final Rings rings;
     private final boolean allowDirect;
     private final Workers workers = new Workers(2 * QUEUE_DEPTH + 1);
 
@@ -39,9 +40,10 @@ final class LockedFolder implements Folder {
     private int calls;
     private boolean closed;
 
-    LockedFolder(Path path, Fallbacks fallbacks, boolean allowDirect) {
+    LockedFolder(Path path, Fallbacks fallbacks, Rings rings, boolean allowDirect) {
         this.path = path.toAbsolutePath();
         this.fallbacks = fallbacks;
+        this.rings = rings;
         this.allowDirect = allowDirect;
         if (!path.getFileSystem().equals(FileSystems.getDefault())
                 || (Files.exists(path) && !Files.isDirectory(path))) {
@@ -108,7 +110,7 @@ final class LockedFolder implements Folder {
         if (fd < 0) {
             throw unusable(Libc.describe(fd), Libc.remedy(fd, "choose a folder that this user can write to"));
         }
-        var opened = new FolderFile(this, file, fd);
+        var opened = new FolderFile(this, file, fd, rings);
         files.add(opened);
         if (direct && !(allowDirect && opened.goDirect())) {
             fallbacks.note(

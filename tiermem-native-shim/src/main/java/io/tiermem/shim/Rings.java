@@ -40,7 +40,7 @@ final class Rings {
         if (usable) {
             close();
             LoggerFactory.getLogger("io.tiermem")
-                    .info("No io_uring, so small slices are read by threads, which takes more CPU; allow it in the"
+                    .info("No io_uring, so small slices and blocks are read by threads, which takes more CPU; allow it in the"
                             + " container's seccomp profile and in kernel.io_uring_disabled");
         }
     }

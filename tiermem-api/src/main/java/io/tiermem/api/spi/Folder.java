@@ -35,6 +35,18 @@ public interface Folder extends AutoCloseable {
             }
         }
 
+        /** Returns how many small reads are quicker in one call of {@link #readAll} than on a thread each. */
+        default int readsAtOnce() {
+            return 1;
+        }
+
+        /** Fills each segment from an offset of its own, or throws. */
+        default void readAll(long[] offsets, List<MemorySegment> into) {
+            for (int i = 0; i < offsets.length; i++) {
+                read(offsets[i], into.get(i));
+            }
+        }
+
         /** Writes several segments one after another. */
         default void gather(long offset, List<MemorySegment> from) {
             for (MemorySegment segment : from) {

@@ -134,7 +134,13 @@ public final class FolderLink implements Source, Sink {
 
     @Override
     public boolean joins(List<BlockLoad> run, BlockLoad next) {
-        return run.size() < files.own.longestRun && slots.number(next.key) == slots.number(run.getLast().key) + 1;
+        if (run.size() < files.own.longestScatteredRun()) {
+            return has(next.key);
+        }
+        int number = slots.number(next.key);
+        return run.size() < files.own.longestRun
+                && number == slots.number(run.getLast().key) + 1
+                && number == slots.number(run.getFirst().key) + run.size();
     }
 
     @Override
@@ -159,12 +165,13 @@ public final class FolderLink implements Source, Sink {
         run.forEach(load -> used.add(Objects.requireNonNull(slots.use(load.key))));
         List<Entry> entries =
                 used.stream().map(slot -> Objects.requireNonNull(slot.entry)).toList();
+        int[] numbers = used.stream().mapToInt(slot -> slot.number).toArray();
         long byteSize = run.size() * files.own.slotBytes;
         return frameBytes.transfer(
                 run.stream().map(load -> load.frame).toList(),
                 Access.OVERWRITE,
                 job -> files.folder.submit(byteSize, false, job),
-                bytes -> CompletableFuture.completedFuture(files.own.read(used.getFirst().number, entries, bytes)),
+                bytes -> CompletableFuture.completedFuture(files.own.read(numbers, entries, bytes)),
                 (intact, failure) -> {
                     stuck = false;
                     if (intact != null) {

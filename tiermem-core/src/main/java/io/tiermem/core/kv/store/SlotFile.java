@@ -12,6 +12,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.BitSet;
 import java.util.List;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -30,6 +31,7 @@ final class SlotFile {
 
     private static final int RECORDS_A_READ = 16 << 10;
     private static final long RUN_BYTES = 2 << 20;
+    private static final long LARGEST_SCATTERED = 64 << 10;
     private static final byte[] EMPTY = new byte[Entry.BYTES];
     private static final byte[] SPOILED = new byte[Entry.BYTES];
 
@@ -108,9 +110,18 @@ final class SlotFile {
         }
     }
 
-    /** Reads the blocks of adjacent slots into frames that have room for a slot, and returns which are intact. */
-    BitSet read(int first, List<Entry> entries, List<MemorySegment> frames) {
-        data.scatter(first * slotBytes, slotsOf(frames));
+    /** Returns the most slots to read at once that are not adjacent. */
+    int longestScatteredRun() {
+        return slotBytes <= LARGEST_SCATTERED ? data.readsAtOnce() : 1;
+    }
+
+    /** Reads the blocks of some slots into frames that have room for a slot, and returns which are intact. */
+    BitSet read(int[] numbers, List<Entry> entries, List<MemorySegment> frames) {
+        if (IntStream.range(0, numbers.length).allMatch(i -> numbers[i] == numbers[0] + i)) {
+            data.scatter(numbers[0] * slotBytes, slotsOf(frames));
+        } else {
+            data.readAll(IntStream.of(numbers).mapToLong(slot -> slot * slotBytes).toArray(), slotsOf(frames));
+        }
         var intact = new BitSet();
         for (int i = 0; i < frames.size(); i++) {
             intact.set(i, checksum(frames.get(i)) == entries.get(i).checksum());
