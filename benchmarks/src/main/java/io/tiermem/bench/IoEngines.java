@@ -7,7 +7,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.function.ToDoubleFunction;
 
-/** Whether io_uring would beat the cache's pool of threads: fio reads small blocks at random both ways, in turns. */
+/** From what size a pool of threads is as good as io_uring: fio reads small blocks at random both ways, in turns. */
 final class IoEngines {
     private static final int ROUNDS = 3;
     private static final int DEPTH = 16; // As many reads as the cache keeps in flight.

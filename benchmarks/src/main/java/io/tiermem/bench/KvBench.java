@@ -37,6 +37,7 @@ final class KvBench extends Bench {
             sizes.put(kibibytes, KvRounds.run(folder, kibibytes << 10, memory, ROUNDS));
         }
         report.atLeast("read_over_fio", worse(sizes, "get", "fio"), 0.85);
+        report.put("read_over_checked_fio", worse(sizes, "get", "checked_fio"));
         report.atLeast("get_over_rocksdb", worse(sizes, "get", "rocksdb_get"), 1.5);
         report.atLeast("put_over_rocksdb", worse(sizes, "put", "rocksdb_put"), 1.5);
         jlama(folder.resolve("jlama"), report);

@@ -127,6 +127,8 @@ final class KvRounds {
         Kernel.settle();
         String durable = " --fallocate=native --end_fsync=1 --runtime=0 --size=" + blocks.totalBytes();
         note("fio_put", Fio.bandwidth("write", List.of(file), Fio.QUEUED + durable));
+        Files.delete(file);
+        note("checked_fio", CheckedFio.measure(file, blocks.totalBytes()).readSpeed());
     }
 
     private void rocksdb(Writing writing, Reading reading) throws Exception {

@@ -16,6 +16,9 @@ import picocli.CommandLine.Option;
 final class SpillBench extends Bench {
     private static final int ROUNDS = 3;
 
+    /** They make the frames, and move enough pages for the compiler to finish. */
+    private static final int WARM_UP_SWEEPS = 3;
+
     @Option(names = "--dram", description = "The budget. Default: 1GiB.")
     private String dram = "1GiB";
 
@@ -28,10 +31,12 @@ final class SpillBench extends Bench {
         // Before anything else has grown the heap or the process.
         report.atMost("untouched_144tb_emulated_bytes", (double) AddressSpace.untouchedCost(), 100e6);
 
-        double[][] speeds = new double[4][ROUNDS];
+        double[][] speeds = new double[6][ROUNDS];
         try (TieredMemory memory =
                 TierMem.builder().dram(budget).scratch(folder).build()) {
-            var _ = Sweep.over(memory, 2 * budget); // Makes the frames and warms the compiler.
+            for (int i = 0; i < WARM_UP_SWEEPS; i++) {
+                var _ = Sweep.over(memory, data);
+            }
             for (int round = 0; round < ROUNDS; round++) {
                 Path file = folder.resolve("fio");
                 speeds[0][round] = Fio.freshWrite(file, data);
@@ -42,10 +47,15 @@ final class SpillBench extends Bench {
                 speeds[3][round] = sweep.readSpeed();
                 say("tiermem writes %.2f GB/s and reads %.2f GB/s"
                         .formatted(sweep.writeSpeed() / 1e9, sweep.readSpeed() / 1e9));
+                CheckedFio checked = CheckedFio.measure(file, data);
+                speeds[4][round] = checked.writeSpeed();
+                speeds[5][round] = checked.readSpeed();
             }
         }
         report.atLeast("write_over_fio", Report.median(speeds[2]) / Report.median(speeds[0]), 0.85);
         report.atLeast("read_over_fio", Report.median(speeds[3]) / Report.median(speeds[1]), 0.85);
+        report.put("write_over_checked_fio", Report.median(speeds[2]) / Report.median(speeds[4]));
+        report.put("read_over_checked_fio", Report.median(speeds[3]) / Report.median(speeds[5]));
         report.atLeast("skewed_hits_over_best", Skew.hitsOverBest(folder, (int) (budget / 4 / PAGE_SIZE)), 0.93);
         report.atMost("time_per_byte_at_10x", scaling(folder, budget / 4), 1.2);
         report.atMost("rebalance_over_copy", Rebalance.overCopy(folder), 1.0);
@@ -53,6 +63,8 @@ final class SpillBench extends Bench {
         report.put("read_bytes_per_second", (long) Report.median(speeds[3]));
         report.put("fio_write_bytes_per_second", (long) Report.median(speeds[0]));
         report.put("fio_read_bytes_per_second", (long) Report.median(speeds[1]));
+        report.put("checked_fio_write_bytes_per_second", (long) Report.median(speeds[4]));
+        report.put("checked_fio_read_bytes_per_second", (long) Report.median(speeds[5]));
         report.put("budget_bytes", budget);
     }
 

@@ -28,7 +28,7 @@ record Sweep(double writeSpeed, double readSpeed, double seconds) {
             Stats before = memory.stats();
             long start = System.nanoTime();
             for (long at = 0; at < bytes; at += CHUNK) {
-                try (Lease lease = memory.lease(region.slice(at, CHUNK).forOverwrite())) {
+                try (Lease lease = memory.lease(region.slice(at, CHUNK).forOverwrite()).confine()) {
                     write(lease.segment(), source, at);
                 }
             }
@@ -48,7 +48,7 @@ record Sweep(double writeSpeed, double readSpeed, double seconds) {
     private static void read(TieredMemory memory, Region region) {
         memory.prefetch(region);
         for (long at = 0; at < region.byteSize(); at += CHUNK) {
-            try (Lease lease = memory.lease(region.slice(at, CHUNK))) {
+            try (Lease lease = memory.lease(region.slice(at, CHUNK)).confine()) {
                 check(lease.segment(), at);
             }
         }

@@ -42,7 +42,7 @@ final class TierMemStore extends BlockStore {
             int[] tokens = tokens(request);
             try (KvSequence sequence = cache.open(IDENTITY, tokens, tokens.length)) {
                 sequence.append(tokens);
-                try (Lease lease = memory.lease(sequence.blocks())) {
+                try (Lease lease = memory.lease(sequence.blocks()).confine()) {
                     for (int index = 0; index < blocks.perRequest; index++) {
                         blocks.stamp(blocks.fill(lease.segment(index)), request, index);
                     }
@@ -78,7 +78,7 @@ final class TierMemStore extends BlockStore {
                 if (sequence.length() != tokens.length) {
                     throw new IllegalStateException("the cache missed request " + request);
                 }
-                try (Lease lease = memory.lease(sequence.blocks())) {
+                try (Lease lease = memory.lease(sequence.blocks()).confine()) {
                     for (int index = 0; index < blocks.perRequest; index++) {
                         blocks.check(lease.segment(index), request, index);
                     }
