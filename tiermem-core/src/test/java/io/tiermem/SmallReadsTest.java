@@ -72,7 +72,8 @@ class SmallReadsTest extends SliceRig {
     @Test
     void aBatchKeepsToOneFile(@TempDir Path folder) throws IOException {
         Region zeros = memory.map(Files.write(folder.resolve("zeros"), new byte[8192]));
-        try (SliceLease lease = cache.lease(List.of(region.slice(0, 600), zeros.slice(0, 600), region.slice(700, 600)))) {
+        try (SliceLease lease =
+                cache.lease(List.of(region.slice(0, 600), zeros.slice(0, 600), region.slice(700, 600)))) {
             file.assertHolds(lease.segment(0), 0);
             assertThat(lease.segment(1).asByteBuffer()).isEqualTo(ByteBuffer.allocate(600));
             file.assertHolds(lease.segment(2), 700);

@@ -28,7 +28,8 @@ record Sweep(double writeSpeed, double readSpeed, double seconds) {
             Stats before = memory.stats();
             long start = System.nanoTime();
             for (long at = 0; at < bytes; at += CHUNK) {
-                try (Lease lease = memory.lease(region.slice(at, CHUNK).forOverwrite()).confine()) {
+                try (Lease lease =
+                        memory.lease(region.slice(at, CHUNK).forOverwrite()).confine()) {
                     write(lease.segment(), source, at);
                 }
             }

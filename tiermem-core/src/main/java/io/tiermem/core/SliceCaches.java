@@ -184,7 +184,8 @@ final class SliceCaches {
             PageRange source = copies.getFirst().source();
             PageRange target = copies.getFirst().target();
             var file = (FileSpace) source.region.space;
-            long bytes = copies.stream().mapToLong(copy -> copy.target().byteSize()).sum();
+            long bytes =
+                    copies.stream().mapToLong(copy -> copy.target().byteSize()).sum();
             return new Transfer<>(
                     job -> platform.submit(file, target.hostStore(), bytes, urgency == Urgency.DEMAND, job),
                     () -> CompletableFuture.completedFuture(read(source.region, copies)),

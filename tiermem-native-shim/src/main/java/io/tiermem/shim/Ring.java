@@ -110,7 +110,10 @@ final class Ring {
             requests.set(JAVA_INT, at + REQUEST_FD, file);
             requests.set(JAVA_LONG, at + REQUEST_OFFSET, offsets[i]);
             requests.set(JAVA_LONG, at + REQUEST_ADDRESS, targets.get(i).address());
-            requests.set(JAVA_INT, at + REQUEST_LENGTH, Math.toIntExact(targets.get(i).byteSize()));
+            requests.set(
+                    JAVA_INT,
+                    at + REQUEST_LENGTH,
+                    Math.toIntExact(targets.get(i).byteSize()));
             requests.set(JAVA_LONG, at + REQUEST_TAG, i);
         }
         set(SQ_TAIL, start + offsets.length);

@@ -40,8 +40,9 @@ final class Rings {
         if (usable) {
             close();
             LoggerFactory.getLogger("io.tiermem")
-                    .info("No io_uring, so small slices and blocks are read by threads, which takes more CPU; allow it in the"
-                            + " container's seccomp profile and in kernel.io_uring_disabled");
+                    .info(
+                            "No io_uring, so small slices and blocks are read by threads, which takes more CPU; allow it in the"
+                                    + " container's seccomp profile and in kernel.io_uring_disabled");
         }
     }
 

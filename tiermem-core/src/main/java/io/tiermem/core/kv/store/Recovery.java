@@ -83,7 +83,8 @@ record Recovery(List<Found> blocks, BitSet free, BitSet needsErase) {
     private static boolean move(SlotFile file, Found block, int target, MemorySegment buffer) {
         List<Entry> entry = Arrays.asList(block.entry);
         try {
-            boolean intact = file.read(new int[] {block.slot}, entry, List.of(buffer)).get(0);
+            boolean intact =
+                    file.read(new int[] {block.slot}, entry, List.of(buffer)).get(0);
             if (intact) {
                 file.write(target, entry, List.of(buffer));
             }

@@ -120,7 +120,8 @@ final class SlotFile {
         if (IntStream.range(0, numbers.length).allMatch(i -> numbers[i] == numbers[0] + i)) {
             data.scatter(numbers[0] * slotBytes, slotsOf(frames));
         } else {
-            data.readAll(IntStream.of(numbers).mapToLong(slot -> slot * slotBytes).toArray(), slotsOf(frames));
+            data.readAll(
+                    IntStream.of(numbers).mapToLong(slot -> slot * slotBytes).toArray(), slotsOf(frames));
         }
         var intact = new BitSet();
         for (int i = 0; i < frames.size(); i++) {
