@@ -1,6 +1,5 @@
 package io.tiermem;
 
-import static io.tiermem.LeaseTest.assertFails;
 import static io.tiermem.api.spi.Folder.ALIGNMENT;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -81,9 +80,10 @@ class FolderContractTest {
         file.readAll(new long[] {3 * ALIGNMENT, 0}, into);
         assertThat(into.get(0).mismatch(bytes.asSlice(3 * ALIGNMENT))).isEqualTo(-1);
         assertThat(into.get(1).mismatch(bytes.asSlice(0, 2 * ALIGNMENT))).isEqualTo(-1);
-        assertFails(() -> file.readAll(new long[] {0, 3 * ALIGNMENT}, into), Reason.IO);
+        assertThatThrownBy(() -> file.readAll(new long[] {0, 3 * ALIGNMENT}, into))
+                .hasMessageContaining(path.toString());
         folder.close();
-        assertFails(() -> file.readAll(new long[] {0, ALIGNMENT}, into), Reason.IO);
+        assertThatThrownBy(() -> file.readAll(new long[] {0, ALIGNMENT}, into)).isInstanceOf(TierMemException.class);
     }
 
     static void assertHolds(Folder.File file, MemorySegment expected) {

@@ -90,6 +90,11 @@ class KvFolderTest {
         });
     }
 
+    void beforeRead(Consumer<MemorySegment> hook) {
+        beforeBlock("scatter", hook);
+        beforeBlock("readAll", hook);
+    }
+
     @Test
     void aCleanCloseKeepsEveryBlockInPrivateFiles() throws IOException {
         try (KvEngine engine = engine(200)) {
@@ -270,7 +275,7 @@ class KvFolderTest {
             engine.serve(1, 8);
         }
         var gate = new CompletableFuture<Void>();
-        beforeBlock("scatter", _ -> gate.join());
+        beforeRead(_ -> gate.join());
         try (var engine = new KvEngine(memory, builder(BLOCK, 50 * SLOT).deadline(Duration.ofMillis(50)))) {
             assertThat(engine.cached(1, 8)).isZero();
             try (var sequence = engine.open(prompt(2, 24))) {
@@ -306,7 +311,7 @@ class KvFolderTest {
             }
             try (KvEngine engine = engine(100)) {
                 var reads = new AtomicInteger();
-                beforeBlock("scatter", bytes -> {
+                beforeRead(bytes -> {
                     if (reads.getAndIncrement() == failing) {
                         bytes.fill((byte) 1);
                         throw WritableTest.planted();
