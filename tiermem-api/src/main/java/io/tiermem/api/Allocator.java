@@ -3,12 +3,12 @@ package io.tiermem.api;
 import java.lang.foreign.Arena;
 
 /**
- * Memory for a tensor library: buffers that move between the tiers, and arenas that stay put. Any thread may use it.
+ * Memory for a tensor library: buffers that move between the tiers, and pinned memory. Any thread may use it.
  *
  * {@snippet :
  * try (Allocator allocator = memory.allocator("activations");
  *         Region buffer = allocator.allocate(4096);
- *         Lease lease = memory.lease(buffer.forWrite())) {
+ *         Lease lease = memory.lease(buffer.forWrite()).confine()) {
  *     lease.buffer().putFloat(1.0f);
  * }
  * }
