@@ -29,6 +29,9 @@ public class PageRange implements Range {
 
     private final long byteSize;
 
+    /** What {@link #tryPinOnlyPage} found last. A page never leaves its table, so a race only costs another look. */
+    private @Nullable Page onlyPage;
+
     public PageRange(RegionState region, long offset, long byteSize, Access access) {
         this.region = region;
         this.offset = offset;
@@ -152,7 +155,11 @@ public class PageRange implements Range {
 
     /** Pins the page of a range that lies in one, without the lock, and returns it. Returns null if it pinned nothing. */
     public final @Nullable Page tryPinOnlyPage(int side, Heat heat) {
-        Page page = endPage - firstPage == 1 ? region.table(side).find(firstPage) : null;
+        Page page = onlyPage;
+        if (page == null || page.side != side) {
+            page = endPage - firstPage == 1 ? region.table(side).find(firstPage) : null;
+            onlyPage = page;
+        }
         if (page == null || !page.tryPin(access != Access.READ)) {
             return null;
         }
