@@ -22,7 +22,7 @@ import java.util.concurrent.atomic.AtomicReference;
 public final class Zeroing {
     /** Copying from these is quicker than {@link MemorySegment#fill}, which stores only eight bytes at a time. */
     private static final MemorySegment ZEROS =
-            MemorySegment.ofArray(new long[1024]).asReadOnly();
+            Arena.ofAuto().allocate(4096, 4096).asReadOnly();
 
     private final Platform platform;
     private final Monitor monitor;
