@@ -197,7 +197,7 @@ public final class LinuxPlatform implements Platform {
 
     @Override
     public Folder folder(Path path) {
-        return new LockedFolder(path, fallbacks, rings, allowDirect);
+        return new LockedFolder(path, fallbacks, allowDirect);
     }
 
     @Override

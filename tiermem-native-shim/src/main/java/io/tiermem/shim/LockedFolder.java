@@ -31,7 +31,7 @@ final class LockedFolder implements Folder {
     private final Path path;
     private final Descriptor lock;
     private final Fallbacks fallbacks;
-    private final Rings rings;
+    private final Rings rings = new Rings();
     private final boolean allowDirect;
     private final Workers workers = new Workers(2 * QUEUE_DEPTH + 1);
 
@@ -40,10 +40,9 @@ final class LockedFolder implements Folder {
     private int calls;
     private boolean closed;
 
-    LockedFolder(Path path, Fallbacks fallbacks, Rings rings, boolean allowDirect) {
+    LockedFolder(Path path, Fallbacks fallbacks, boolean allowDirect) {
         this.path = path.toAbsolutePath();
         this.fallbacks = fallbacks;
-        this.rings = rings;
         this.allowDirect = allowDirect;
         if (!path.getFileSystem().equals(FileSystems.getDefault())
                 || (Files.exists(path) && !Files.isDirectory(path))) {
@@ -176,6 +175,7 @@ final class LockedFolder implements Folder {
     public synchronized void close() {
         closed = true;
         workers.close();
+        rings.close();
         files.forEach(File::close);
         unlockIfDone();
     }

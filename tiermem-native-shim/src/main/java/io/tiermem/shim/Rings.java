@@ -7,8 +7,8 @@ import java.util.concurrent.ConcurrentLinkedDeque;
 import org.slf4j.LoggerFactory;
 
 /**
- * The rings of one runtime. A job borrows one for a batch, so there are as many as jobs have needed at once. Once the
- * host has refused a ring, as containers often do, no more are asked for.
+ * The rings of a runtime's mapped files, or of a folder. A job borrows one for a batch, so there are as many as jobs
+ * have needed at once. Once the host has refused a ring, as containers often do, no more are asked for.
  */
 final class Rings {
     private final Deque<Ring> idle = new ConcurrentLinkedDeque<>();

@@ -19,6 +19,9 @@ public final class FramesAhead {
     /** At most this fraction of a tenant's memory is given to pages that nobody has asked for yet. */
     private static final int SHARE_OF_LIMIT = 8;
 
+    /** A tenant with less memory than this cannot spare any. */
+    private static final int LEAST_LIMIT = 32;
+
     /** One past the last new page that a lease has asked for. */
     private long runEnd;
 
@@ -57,14 +60,15 @@ public final class FramesAhead {
     }
 
     private @Nullable PageRange next(RegionState region, Placement placement, int absent) {
-        if (runLength < LEAST_RUN) {
+        long limit = runLength < LEAST_RUN ? 0 : region.account.limit(placement.ledgers);
+        if (limit < LEAST_LIMIT) {
             return null;
         }
         long free = freeFrames(region.account, placement) - absent;
         long first = Math.max(runEnd, namedEnd);
         long left = region.pageCount() - first;
         evicting |= free < 0;
-        long window = Math.min(MOST_PAGES, region.account.limit(placement.ledgers) / SHARE_OF_LIMIT);
+        long window = Math.min(MOST_PAGES, limit / SHARE_OF_LIMIT);
         long count = Math.min(runEnd + Math.min(window, runLength) - first, evicting ? left : left > free ? free : 0);
         if (count <= 0) {
             return null;
