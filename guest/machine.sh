@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The guest's hardware, under software emulation. guest/init sets it up, and docs/cxl.md lists it.
+# The guest's hardware, under software emulation. guest/init sets it up, and docs/devices.md lists it.
 
 readonly BLOCK=4096
 

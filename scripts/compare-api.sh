@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Fails if the working tree breaks the public API of an earlier commit. See docs/packages.md.
+# Fails if the working tree breaks the public API of an earlier commit. See docs/cli.md.
 set -euo pipefail
 
 ROOT=$(CDPATH='' cd -P "$(dirname "$0")/.." && pwd)

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # Fetches NVIDIA's headers, stub library and assembler, and builds the test double of libcuda and libcufile.
-# See docs/cuda.md.
+# See docs/devices.md.
 
 readonly CUDA_VERSION=13.2
 readonly CUFILE_VERSION=1.17

@@ -34,7 +34,7 @@ final class CudaDouble implements AutoCloseable {
 
     CudaDouble(Path folder) {
         String built = System.getenv("TIERMEM_TEST_CUDA_DOUBLE");
-        assumeTrue(built != null, "the double of libcuda is not built; see docs/cuda.md");
+        assumeTrue(built != null, "the double of libcuda is not built; see docs/devices.md");
         try {
             Path copy = Files.copy(Path.of(built), folder.resolve("libcuda-double.so"));
             symbols = SymbolLookup.libraryLookup(copy, Arena.global());

@@ -9,7 +9,7 @@ import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
 
 /**
- * Version 1 of a shared pool, as docs/shared-pool.md gives it: the header, and where everything else lies. Every offset
+ * Version 1 of a shared pool, as docs/kv-format.md gives it: the header, and where everything else lies. Every offset
  * comes from this private copy, so nothing that is found in the mapping is ever followed.
  */
 record PoolLayout(long blockBytes, int slots) {

@@ -2,7 +2,7 @@ package io.tiermem.models;
 
 import java.nio.file.Path;
 
-/** Bounds on the time and memory that a header can cost. docs/model-files.md states them. */
+/** Bounds on the time and memory that a header can cost. docs/engine-guide.md states them. */
 final class Limits {
     /** The limit of the safetensors format, applied to indexes and GGUF headers too. */
     static final long HEADER_BYTES = 100_000_000;

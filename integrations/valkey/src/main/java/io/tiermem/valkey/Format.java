@@ -14,7 +14,7 @@ import java.util.HexFormat;
 
 /**
  * Version 1 of the stored format, for one block size: how a block is cut into stripes, and their names and headers.
- * docs/pools.md describes it. Nothing here depends on the servers, so every client finds a block after resharding.
+ * docs/kv-format.md describes it. Nothing here depends on the servers, so every client finds a block after resharding.
  */
 final class Format {
     static final int HEADER_BYTES = 64;

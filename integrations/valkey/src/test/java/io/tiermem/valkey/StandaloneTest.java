@@ -55,7 +55,7 @@ class StandaloneTest {
         }
     }
 
-    /** The sample follows docs/pools.md. */
+    /** The sample follows docs/kv-format.md. */
     @Test
     void keepsVersion1() throws IOException {
         String name = "tiermem:1:0000000000000001:0000000000000002000000000000000300000000000000040000000000000005"

@@ -23,7 +23,7 @@ public record LoadedDouble(Path library) {
     /** Makes the double the driver, or skips the test if it is not built. */
     public static LoadedDouble use(Path folder, Map<String, Long> switches) throws Throwable {
         String built = System.getenv("TIERMEM_TEST_CUDA_DOUBLE");
-        assumeTrue(built != null, "the double of libcuda is not built; see docs/cuda.md");
+        assumeTrue(built != null, "the double of libcuda is not built; see docs/devices.md");
         var copy = new LoadedDouble(Files.copy(Path.of(built), folder.resolve("libcuda-double.so")));
         PROPERTIES.forEach(property -> System.setProperty(property, copy.library.toString()));
         MethodHandle set = copy.function("double_set", FunctionDescriptor.ofVoid(ADDRESS, JAVA_LONG));

@@ -32,7 +32,7 @@ class DriverTest {
 
     private static Path kit(String file) {
         String kit = System.getenv("TIERMEM_TEST_CUDA_KIT");
-        assumeTrue(kit != null, "NVIDIA's header, stub and ptxas are not installed; see docs/cuda.md");
+        assumeTrue(kit != null, "NVIDIA's header, stub and ptxas are not installed; see docs/devices.md");
         return Path.of(kit, file);
     }
 
