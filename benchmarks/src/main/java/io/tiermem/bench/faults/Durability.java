@@ -34,6 +34,9 @@ final class Durability {
     /** Whether the flush after the last request returned. */
     private boolean confirmed;
 
+    /** Whether a flush returned after the one that was made to fail in {@link #reuseAndFlush}. */
+    private boolean repaired;
+
     Durability(World world, SplittableRandom random, Consumer<Object> trace) {
         this.world = world;
         this.random = random;
@@ -41,10 +44,10 @@ final class Durability {
         owner = world.tenants.getLast();
     }
 
-    private KvCache build() {
+    private KvCache build(String folder) {
         return owner.kvCache(1, PAGE / 4)
                 .memory(5 * PAGE + "B")
-                .folder(Path.of("durable"), 100 * PAGE + "B")
+                .folder(Path.of(folder), 100 * PAGE + "B")
                 .deadline(Duration.ofMillis(1))
                 .build();
     }
@@ -56,21 +59,41 @@ final class Durability {
     }
 
     void commitAndFlush() {
-        try (KvCache cache = build()) {
+        try (KvCache cache = build("durable")) {
             for (int request = 0; request < REQUESTS; request++) {
                 trace.accept("commit request " + request);
                 troubleTheDrive();
-                try (KvSequence sequence = cache.open(IDENTITY, prompt(request), BLOCKS)) {
-                    sequence.append(prompt(request));
-                    owner.lease(sequence.blocks()).close();
-                    sequence.commit();
-                }
+                commit(cache, request);
                 boolean last = request == REQUESTS - 1;
                 if ((last || random.nextInt(4) == 0) && flushes(cache)) {
                     confirmed = last;
                     require(cache.stats().inFolder() == (request + 1L) * BLOCKS, "a flush returned with blocks lost");
                 }
             }
+        }
+    }
+
+    /**
+     * A hit makes the next flush rewrite the record of a block that is already durable. If that write fails, the flush
+     * after it must repair the record.
+     */
+    void reuseAndFlush() {
+        trace.accept("reuse a flushed request");
+        try (KvCache cache = build("reused")) {
+            commit(cache, 0);
+            cache.flush();
+            cache.open(IDENTITY, prompt(0), BLOCKS).close();
+            world.faulty = true;
+            world.machine.inject(Fault.error(Tier.NVME));
+            repaired = !flushes(cache) && flushes(cache);
+        }
+    }
+
+    private void commit(KvCache cache, int request) {
+        try (KvSequence sequence = cache.open(IDENTITY, prompt(request), BLOCKS)) {
+            sequence.append(prompt(request));
+            owner.lease(sequence.blocks()).close();
+            sequence.commit();
         }
     }
 
@@ -96,8 +119,13 @@ final class Durability {
 
     /** Runs once the faults have stopped. A drive that corrupts what it has confirmed may still cost blocks. */
     void checkReopened() {
-        try (KvCache cache = build()) {
-            for (int request = 0; request < REQUESTS && confirmed && !world.corrupting; request++) {
+        requireStored("durable", confirmed ? REQUESTS : 0);
+        requireStored("reused", repaired ? 1 : 0);
+    }
+
+    private void requireStored(String folder, int requests) {
+        try (KvCache cache = build(folder)) {
+            for (int request = 0; request < requests && !world.corrupting; request++) {
                 try (KvSequence sequence = cache.open(IDENTITY, prompt(request), BLOCKS)) {
                     require(sequence.length() == BLOCKS, "a flushed block is gone");
                 }

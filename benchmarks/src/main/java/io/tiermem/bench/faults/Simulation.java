@@ -148,6 +148,8 @@ public final class Simulation {
             try {
                 if (cacheShare == 0 && step == STEPS / 2) {
                     durability.commitAndFlush();
+                } else if (cacheShare == 0 && step == 3 * STEPS / 4) {
+                    durability.reuseAndFlush();
                 } else if (lookups != null && random.nextBoolean()) {
                     lookups.step();
                 } else if (random.nextInt(100) < cacheShare) {
