@@ -12,6 +12,7 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Locale;
 import java.util.Set;
+import java.util.function.Predicate;
 import java.util.stream.Stream;
 
 /** Finds the one model in a folder. */
@@ -62,7 +63,7 @@ final class ModelFolder {
                 }
             }
         }
-        List<Path> models = models(files);
+        List<Path> models = withoutCopies(models(files));
         if (models.size() == 1) {
             return models.getFirst();
         }
@@ -98,9 +99,26 @@ final class ModelFolder {
                 .filter(file -> endsWith(file, ".safetensors", ".gguf") && !shards.contains(file))
                 .filter(file -> firstParts.add(
                         PartName.of(file).map(name -> name.part(1)).orElse(file)));
-        List<Path> all = Stream.concat(indexes.stream(), others).toList();
-        List<Path> models = all.stream().filter(file -> !isProjector(file)).toList();
-        return models.isEmpty() ? all : models;
+        return preferring(Stream.concat(indexes.stream(), others).toList(), file -> !isProjector(file));
+    }
+
+    /**
+     * Mistral ships its weights twice, the second time as {@code consolidated} files. And where there is an index, it
+     * decides which safetensors files are the model.
+     */
+    private static List<Path> withoutCopies(List<Path> models) {
+        List<Path> safetensors =
+                models.stream().filter(file -> !endsWith(file, ".gguf")).toList();
+        List<Path> originals = preferring(safetensors, file -> !name(file).startsWith("consolidated"));
+        List<Path> kept = preferring(originals, file -> endsWith(file, INDEX_SUFFIX));
+        return models.stream()
+                .filter(file -> kept.contains(file) || !safetensors.contains(file))
+                .toList();
+    }
+
+    /** Returns the files that pass a test, or all if none does. */
+    private static List<Path> preferring(List<Path> files, Predicate<Path> test) {
+        return files.stream().anyMatch(test) ? files.stream().filter(test).toList() : files;
     }
 
     /** A multimodal model keeps its vision or audio projector in a GGUF file of its own. */

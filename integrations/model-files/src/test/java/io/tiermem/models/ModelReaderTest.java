@@ -104,10 +104,37 @@ class ModelReaderTest {
         Files.writeString(dir.resolve("._model.safetensors"), "macOS metadata");
         Files.copy(FIXTURES.resolve("gguf-types/model.gguf"), dir.resolve("q4.gguf"));
         Files.copy(FIXTURES.resolve("safetensors-dtypes/model.safetensors"), dir.resolve("consolidated.safetensors"));
-        assertRefused(dir, "3 models", INDEX, "q4.gguf", "consolidated.safetensors");
+        assertRefused(dir, "2 models", INDEX, "q4.gguf");
 
         Files.writeString(dir.resolve("config.json"), "{}");
         assertReadsAs(dir, "safetensors-shards");
+    }
+
+    @Test
+    void theIndexDecidesAmongCopiesOfTheWeights() throws Exception {
+        copyFixture("safetensors-shards", dir);
+        for (String copy : new String[] {"consolidated", "consolidated.00", "consolidated-00001-of-00002", "merged"}) {
+            Files.copy(FIXTURES.resolve("safetensors-dtypes/model.safetensors"), dir.resolve(copy + ".safetensors"));
+        }
+        Files.writeString(
+                dir.resolve("consolidated.safetensors.index.json"),
+                "{\"weight_map\": {\"a\": \"consolidated-00001-of-00002.safetensors\"}}");
+
+        assertReadsAs(dir, "safetensors-shards");
+    }
+
+    @Test
+    void consolidatedWeightsAreTheModelOnlyWhereThereAreNoOthers() throws Exception {
+        Path weights = FIXTURES.resolve("safetensors-dtypes/model.safetensors");
+        Files.copy(weights, dir.resolve("consolidated.safetensors"));
+        assertReadsAs(dir, "safetensors-dtypes");
+
+        Files.writeString(dir.resolve("consolidated.safetensors"), "never read");
+        Files.copy(weights, dir.resolve("model.safetensors"));
+        assertReadsAs(dir, "safetensors-dtypes");
+
+        Files.copy(weights, dir.resolve("other.safetensors"));
+        assertRefused(dir, "2 models", "model.safetensors", "other.safetensors");
     }
 
     @Test
