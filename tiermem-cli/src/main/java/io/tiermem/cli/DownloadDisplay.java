@@ -22,7 +22,8 @@ final class DownloadDisplay implements Progress.Factory {
     }
 
     @Override
-    public void note(String sentence) {
+    public synchronized void note(String sentence) {
+        endBar();
         terminal.err().println(Terminal.printable(sentence));
     }
 
@@ -51,9 +52,7 @@ final class DownloadDisplay implements Progress.Factory {
             @Override
             public void close() {
                 bar.close();
-                if (terminal.interactive()) {
-                    terminal.err().println();
-                }
+                endBar();
             }
         };
     }
@@ -61,6 +60,14 @@ final class DownloadDisplay implements Progress.Factory {
     /** A long name would leave the bar no room. Its end tells the quantization and the shard. */
     private static String ending(String file) {
         return file.length() <= MAX_NAME ? file : "..." + file.substring(file.length() - MAX_NAME + 3);
+    }
+
+    /** On a terminal the cursor stays behind the bar, and whatever follows needs a line of its own. */
+    private synchronized void endBar() {
+        if (terminal.interactive() && !drawn.isEmpty()) {
+            terminal.err().println();
+            drawn = "";
+        }
     }
 
     private synchronized void draw(String bar) {

@@ -6,6 +6,7 @@ import io.tiermem.cli.env.Environment;
 import io.tiermem.cli.hub.GgufRepository;
 import io.tiermem.cli.hub.Hub;
 import io.tiermem.jlama.internal.GeneratedModel;
+import io.tiermem.jlama.internal.Preflight;
 import io.tiermem.llama.internal.generated.GeneratedGguf;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -28,7 +29,9 @@ record ModelLocator(Terminal terminal, Environment environment) {
 
     /** Returns a model that can run, downloading it if need be. */
     Path fetch(String model) {
-        return GgufPaths.firstShardOrSelf(local(model).orElseGet(() -> fetch(name(model))));
+        Optional<Path> local = local(model);
+        local.ifPresent(path -> Hub.warnOfGaps(path, new DownloadDisplay(terminal)::note));
+        return GgufPaths.firstShardOrSelf(local.orElseGet(() -> fetch(name(model))));
     }
 
     /** Returns a model that is on this machine already. A folder with a configuration stays one, for the planner. */
@@ -74,7 +77,7 @@ record ModelLocator(Terminal terminal, Environment environment) {
         if (name.isPlain()) {
             var hub = new Hub(environment, name.path());
             Optional<Path> pulled = hub.cachedWeights().isPresent() ? Optional.empty() : pulled(name, display::note);
-            return pulled.orElseGet(() -> hub.fetch(display));
+            return pulled.orElseGet(() -> hub.fetch(display, Preflight::check));
         }
         return stored(name, display::note)
                 .orElseGet(() -> gguf(name).orElseThrow().fetch(display));
@@ -125,7 +128,7 @@ record ModelLocator(Terminal terminal, Environment environment) {
 
     private static TierMemException notStored(String model) {
         return badInput("'" + model + "' is not a file, a folder or a cached model; check the path, or download it with"
-                + " generate --model " + model);
+                + " generate --model " + model + " or, if that cannot run it, with hf download");
     }
 
     private TierMemException noSuchPath(String model) {

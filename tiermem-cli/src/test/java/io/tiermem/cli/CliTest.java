@@ -359,6 +359,49 @@ class CliTest {
                     .isNotEmpty();
         }
 
+        @Test
+        void refusesAModelThatCannotRunBeforeItsWeightsAreDownloaded() throws IOException {
+            try (var hub = new MockHub()) {
+                for (Path file : demoFiles()) {
+                    hub.files.put(file.getFileName().toString(), Files.readAllBytes(file));
+                }
+                variables.putAll(Map.of("HF_ENDPOINT", hub.endpoint(), "HF_HUB_OFFLINE", "0"));
+
+                hub.put("tokenizer.json", "{\"model\": {\"type\": \"Unigram\"}}");
+                variables.put("HF_HUB_CACHE", home.resolve("first").toString());
+                Result tokenizer = demo("--model", MockHub.MODEL);
+
+                hub.put("config.json", "{\"model_type\": \"gpt2\"}");
+                hub.files.remove("tokenizer.json");
+                variables.put("HF_HUB_CACHE", home.resolve("second").toString());
+                Result type = demo("--model", MockHub.MODEL);
+
+                assertThat(tokenizer.err()).contains("weights were not downloaded", "Unigram");
+                assertThat(type.err()).contains("weights were not downloaded", "'gpt2'", "GGUF");
+                assertThat(hub.largeDownloads()).isEmpty();
+            }
+        }
+
+        @Test
+        void aSecondCopyOfTheWeightsChangesNoCommand() throws IOException {
+            Path weights = copyDemo();
+            JsonNode answer = demo("--model", "~", "--json").json().get("token_ids");
+            String plan = run("plan", "--model", "~", "--hbm", "l40s", "--json").out();
+            Map<String, String> shards = new HashMap<>();
+            for (JsonNode tensor : run("inspect", "~", "--json").json().get("tensors")) {
+                shards.put(tensor.get("name").asText(), "model-00001-of-00001.safetensors");
+            }
+            new ObjectMapper()
+                    .writeValue(home.resolve("model.safetensors.index.json").toFile(), Map.of("weight_map", shards));
+            Files.copy(weights, home.resolve("model-00001-of-00001.safetensors"));
+            Files.move(weights, home.resolve("consolidated.safetensors"));
+
+            assertThat(demo("--model", "~", "--json").json().get("token_ids")).isEqualTo(answer);
+            assertThat(run("plan", "--model", "~", "--hbm", "l40s", "--json").out())
+                    .isNotEmpty()
+                    .isEqualTo(plan);
+        }
+
         private void assertEveryCommandFails(String cause) {
             run("inspect", "~").assertFails(1, cause);
             demo("--model", "~", "--json").assertFails(1, cause);

@@ -52,7 +52,7 @@ public final class GgufRepository {
                 throw new HubException("'" + choice + "' is not a cached model" + cachedLabels()
                         + ", and HF_HUB_OFFLINE is set; unset it, or use --model demo");
             }
-            var hub = new HubHttp(environment, repository);
+            var hub = new HubHttp(environment, repository, progress);
             return download(hub, list(hub), progress);
         });
     }

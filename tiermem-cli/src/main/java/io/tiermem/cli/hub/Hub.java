@@ -11,10 +11,9 @@ import java.net.UnknownHostException;
 import java.nio.file.AccessDeniedException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.ArrayList;
-import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.function.Consumer;
 import java.util.regex.Pattern;
 import javax.net.ssl.SSLHandshakeException;
 
@@ -55,20 +54,30 @@ public final class Hub {
         return cached().filter(Snapshot::hasWeights).map(Snapshot::folder);
     }
 
+    /** Warns if a path is a snapshot in a cache, and lacks files that change a model's answers. Uses no network. */
+    public static void warnOfGaps(Path path, Consumer<String> notes) {
+        var snapshot = new Snapshot(path);
+        HubCache.holding(path)
+                .filter(_ -> snapshot.has(Snapshot.TOKENIZER))
+                .flatMap(cache -> Gaps.of(cache, snapshot).warning())
+                .ifPresent(warning -> notes.accept(
+                        "Warning: " + path + " " + warning + "; give the model's hub name to fetch what is missing"));
+    }
+
     /**
-     * Returns a folder with all that an engine needs, and uses the network only if the cache lacks some of it. For a
+     * Returns a folder with all that an engine needs, and uses the network only if the cache may lack some of it. For a
      * repository that has GGUF files instead of safetensors, it returns the first shard of the default quantization.
      *
+     * @param check sees a folder before its weights are downloaded, and throws if the model cannot run
      * @throws HubException if the hub does not deliver
      */
-    public Path fetch(Progress.Factory progress) {
+    public Path fetch(Progress.Factory progress, Consumer<Path> check) {
         Optional<Snapshot> usable = cached().filter(Snapshot::canRun);
-        // Another client may have left out the tokenizer's settings, which hold the chat template.
-        if (usable.isPresent() && (usable.get().has(Snapshot.TOKENIZER_CONFIG) || settings.offline())) {
-            return usable.get().folder();
+        if (usable.isPresent()) {
+            return complete(usable.get(), progress);
         }
         // A cached GGUF may come from a repository that has safetensors too, and the name alone means those.
-        if (settings.offline() || (usable.isEmpty() && isKnownToLackSafetensors())) {
+        if (settings.offline() || isKnownToLackSafetensors()) {
             Optional<Path> file = gguf.cached(progress::note);
             if (file.isPresent()) {
                 return file.get();
@@ -79,12 +88,32 @@ public final class Hub {
                     + " unset it, or use --model demo");
         }
         try {
-            return download(new HubHttp(environment, model), progress);
+            return download(repository(progress), check);
         } catch (HubException e) {
-            return usable.map(Snapshot::folder)
-                    .or(() -> gguf.cached(progress::note))
-                    .orElseThrow(() -> e);
+            return gguf.cached(progress::note).orElseThrow(() -> e);
         }
+    }
+
+    /** Another client may have left out files that change the answers, such as the chat template. */
+    private Path complete(Snapshot snapshot, Progress.Factory progress) {
+        Gaps gaps = Gaps.of(cache, snapshot);
+        if (!gaps.all().isEmpty() && !settings.offline()) {
+            repository(progress).complete(gaps);
+            gaps = Gaps.of(cache, snapshot);
+        }
+        String remedy = settings.offline()
+                ? "; run once without HF_HUB_OFFLINE to fetch what is missing"
+                : "; the hub did not deliver, so check the network and HF_TOKEN, and run again";
+        Optional<String> warning = gaps.warning().map(text -> "the cached copy of " + model + " " + text + remedy);
+        if (!gaps.missing().isEmpty()) {
+            throw new HubException(warning.orElseThrow());
+        }
+        warning.ifPresent(text -> progress.note("Warning: " + text));
+        return snapshot.folder();
+    }
+
+    private SafetensorsRepository repository(Progress.Factory progress) {
+        return new SafetensorsRepository(model, settings, cache, new HubHttp(environment, model, progress), progress);
     }
 
     private Optional<Snapshot> cached() {
@@ -95,45 +124,15 @@ public final class Hub {
         return cache.isAbsent(Snapshot.CONFIG) || (cache.isAbsent(Snapshot.WEIGHTS) && cache.isAbsent(Snapshot.INDEX));
     }
 
-    private Path download(HubHttp hub, Progress.Factory progress) {
-        Optional<RemoteFile> config = find(hub, "main", Snapshot.CONFIG);
-        if (config.isEmpty()) {
-            return gguf.fetchInstead(hub, progress)
-                    .orElseThrow(() -> new HubException("'" + model + "' is not a folder, and " + hub.host()
-                            + " has no such model with a " + Snapshot.CONFIG + " or GGUF files; check the name"));
-        }
-        String commit = config.get().commit();
-        return find(hub, commit, Snapshot.WEIGHTS)
-                .or(() -> find(hub, commit, Snapshot.INDEX))
-                .map(weights -> download(hub, config.get(), weights, progress))
-                .or(() -> gguf.fetchInstead(hub, progress))
-                .orElseThrow(() -> lacks(Snapshot.WEIGHTS));
-    }
-
-    /** Takes every file from one commit, and asks for all the required ones before it downloads any. */
-    private Path download(HubHttp hub, RemoteFile config, RemoteFile weights, Progress.Factory progress) {
-        String commit = config.commit();
-        List<RemoteFile> files = new ArrayList<>(List.of(config, require(hub, commit, Snapshot.TOKENIZER)));
-        Snapshot.OPTIONAL.forEach(name -> find(hub, commit, name).ifPresent(files::add));
-        files.add(weights); // Last, so that a snapshot with weights has the optional files too.
-
-        var snapshot = new Snapshot(cache.snapshot(commit));
-        try {
-            for (RemoteFile file : files) {
-                if (!snapshot.has(file.name())) {
-                    new Download(hub, cache, file).run(progress);
-                }
-            }
-            for (String shard : weights.name().equals(Snapshot.INDEX) ? snapshot.shards() : List.<String>of()) {
-                if (!snapshot.has(shard)) {
-                    new Download(hub, cache, require(hub, commit, shard)).run(progress);
-                }
-            }
-            cache.setMain(commit);
-        } catch (IOException e) {
-            throw unwritable(settings, e);
-        }
-        return snapshot.folder();
+    private Path download(SafetensorsRepository repository, Consumer<Path> check) {
+        Optional<RemoteFile> config = repository.findConfig();
+        return config.flatMap(file -> repository.download(file, check))
+                .or(() -> gguf.fetchInstead(repository.hub(), repository.progress()))
+                .orElseThrow(() -> config.isPresent()
+                        ? repository.lacks(Snapshot.WEIGHTS)
+                        : new HubException("'" + model + "' is not a folder, and "
+                                + repository.hub().host() + " has no such model with a " + Snapshot.CONFIG
+                                + " or GGUF files; check the name"));
     }
 
     static TierMemException unwritable(HubSettings settings, IOException failure) {
@@ -142,27 +141,6 @@ public final class Hub {
                 "cannot write the model cache " + settings.cache() + " (" + explain(failure) + "); "
                         + Remedies.of(failure, "set HF_HOME to a writable folder"),
                 failure);
-    }
-
-    private RemoteFile require(HubHttp hub, String commit, String name) {
-        return find(hub, commit, name).orElseThrow(() -> lacks(name));
-    }
-
-    private Optional<RemoteFile> find(HubHttp hub, String revision, String name) {
-        try {
-            return hub.find(revision, name);
-        } catch (IOException e) {
-            throw new HubException(
-                    "cannot reach " + hub.host() + " (" + explain(e) + "), and '" + model
-                            + "' is not a folder or a cached model; "
-                            + Remedies.of(e, "check the network, or use --model demo"),
-                    e);
-        }
-    }
-
-    private HubException lacks(String name) {
-        return new HubException(
-                model + " has no " + name + "; choose a model with safetensors weights and a " + Snapshot.TOKENIZER);
     }
 
     /** Says in a few words why a transfer failed. */

@@ -2,12 +2,15 @@ package io.tiermem.cli.hub;
 
 import static java.nio.file.StandardCopyOption.ATOMIC_MOVE;
 
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.ObjectMapper;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.UUID;
 import java.util.stream.Stream;
@@ -20,6 +23,7 @@ import java.util.stream.Stream;
  * models--OWNER--NAME/blobs/ETAG              a file's bytes
  * models--OWNER--NAME/snapshots/COMMIT/FILE   a relative link to its blob
  * models--OWNER--NAME/.no_exist/COMMIT/FILE   an empty file, if the commit has no such file
+ * models--OWNER--NAME/trees/COMMIT.json       all files of the commit, if Hugging Face's client listed them
  * .locks/models--OWNER--NAME/ETAG.lock
  * </pre>
  */
@@ -34,6 +38,15 @@ final class HubCache {
     HubCache(Path folder) {
         this.folder = folder.toAbsolutePath();
         this.locks = this.folder.resolveSibling(".locks").resolve(String.valueOf(this.folder.getFileName()));
+    }
+
+    /** Returns the cache of which a folder is a snapshot, if it is one. */
+    static Optional<HubCache> holding(Path snapshot) {
+        Path path = snapshot.toAbsolutePath();
+        return Optional.ofNullable(path.getParent())
+                .filter(parent -> parent.endsWith("snapshots") && isCommit(String.valueOf(path.getFileName())))
+                .map(Path::getParent)
+                .map(HubCache::new);
     }
 
     static boolean isCommit(String text) {
@@ -68,8 +81,25 @@ final class HubCache {
     /** Returns whether the main branch is known to have no such file. */
     boolean isAbsent(String name) {
         return mainSnapshot()
-                .filter(main -> Files.exists(absence(String.valueOf(main.getFileName()), name)))
+                .filter(main -> isAbsent(String.valueOf(main.getFileName()), name))
                 .isPresent();
+    }
+
+    boolean isAbsent(String commit, String name) {
+        return Files.exists(absence(commit, name));
+    }
+
+    /** Returns the names of all files of a commit, if the cache has a list of them. */
+    Optional<List<String>> tree(String commit) {
+        try {
+            JsonNode tree = new ObjectMapper()
+                    .readTree(folder.resolve("trees", commit + ".json").toFile());
+            return Optional.of(tree.path("files"))
+                    .filter(files -> tree.path("format_version").asInt() == 1 && files.isObject())
+                    .map(files -> files.propertyStream().map(Map.Entry::getKey).toList());
+        } catch (IOException _) {
+            return Optional.empty();
+        }
     }
 
     void setAbsent(String commit, String name) throws IOException {

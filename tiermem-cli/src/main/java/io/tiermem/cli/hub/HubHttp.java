@@ -33,6 +33,7 @@ final class HubHttp {
     private final Optional<String> token;
     private final int timeoutMillis;
     private final Network network;
+    private final Progress.Factory display;
 
     /** A response, whose first byte is at {@code offset} in the file. */
     record Body(InputStream bytes, long offset) implements AutoCloseable {
@@ -42,13 +43,14 @@ final class HubHttp {
         }
     }
 
-    HubHttp(Environment environment, String model) {
+    HubHttp(Environment environment, String model, Progress.Factory display) {
         var settings = new HubSettings(environment);
         this.model = model;
         this.endpoint = settings.endpoint();
         this.token = settings.token();
         this.timeoutMillis = Math.toIntExact(settings.timeout().toMillis());
         this.network = new Network(environment);
+        this.display = display;
     }
 
     static boolean isWebAddress(URI address) {
@@ -119,14 +121,26 @@ final class HubHttp {
         return URI.create(endpoint + "/" + model + "/resolve/" + revision + "/" + path);
     }
 
-    /** Returns whether the thing asked for is missing, as opposed to the whole model. */
+    /** Returns whether the thing asked for is missing, as opposed to the whole model or commit. */
     private static boolean isAbsent(HttpURLConnection reply) throws IOException {
         return reply.getResponseCode() == HTTP_NOT_FOUND
-                && !header(reply, "X-Error-Code").equals("RepoNotFound");
+                && !header(reply, "X-Error-Code").matches("RepoNotFound|RevisionNotFound");
+    }
+
+    /** After a wait it starts from the first address again, since the address of a redirect may have expired. */
+    private HttpURLConnection request(String method, URI address, long offset, Predicate<HttpURLConnection> isEnough)
+            throws IOException {
+        var limit = new RateLimit(display, token.isPresent());
+        HttpURLConnection reply = follow(method, address, offset, isEnough);
+        while (RateLimit.asksToWait(reply)) {
+            limit.waitOut(reply);
+            reply = follow(method, address, offset, isEnough);
+        }
+        return reply;
     }
 
     /** Follows redirects by hand, so that the token goes to the hub and nowhere else. */
-    private HttpURLConnection request(String method, URI first, long offset, Predicate<HttpURLConnection> isEnough)
+    private HttpURLConnection follow(String method, URI first, long offset, Predicate<HttpURLConnection> isEnough)
             throws IOException {
         URI address = first;
         for (int hops = 0; hops <= MAX_REDIRECTS; hops++) {

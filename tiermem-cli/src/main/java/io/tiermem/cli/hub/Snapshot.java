@@ -2,6 +2,7 @@ package io.tiermem.cli.hub;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
+import com.fasterxml.jackson.databind.node.MissingNode;
 import io.tiermem.api.Sizes;
 import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
@@ -16,16 +17,31 @@ record Snapshot(Path folder) {
     static final String CONFIG = "config.json";
     static final String TOKENIZER = "tokenizer.json";
     static final String TOKENIZER_CONFIG = "tokenizer_config.json";
+    static final String TEMPLATE = "chat_template.jinja";
     static final String WEIGHTS = "model.safetensors";
     static final String INDEX = "model.safetensors.index.json";
 
-    /** The files that only some models have. */
-    static final List<String> OPTIONAL = List.of(TOKENIZER_CONFIG, "generation_config.json", "chat_template.jinja");
+    /** The files that only some models have, and that change the answers of those. */
+    static final List<String> OPTIONAL = List.of(TOKENIZER_CONFIG, "generation_config.json", TEMPLATE);
 
     private static final long MAX_INDEX_BYTES = 100 << 20;
+    private static final long MAX_SETTINGS_BYTES = 8 << 20;
 
     /** A relative path that cannot leave its folder, and that needs no escaping in a URL. */
     private static final Pattern SHARD = Pattern.compile("(\\w[\\w.+-]*/){0,8}\\w[\\w.+-]*");
+
+    String commit() {
+        return String.valueOf(folder.getFileName());
+    }
+
+    boolean hasTemplateInSettings() {
+        return json(TOKENIZER_CONFIG).hasNonNull("chat_template");
+    }
+
+    boolean declaresHalfPrecision() {
+        JsonNode config = json(CONFIG);
+        return config.path("dtype").asText(config.path("torch_dtype").asText()).equals("float16");
+    }
 
     boolean has(String name) {
         return Files.isRegularFile(folder.resolve(name));
@@ -61,6 +77,18 @@ record Snapshot(Path folder) {
             }
         }
         return shards;
+    }
+
+    /** Returns nothing of a damaged or huge file. The reader that opens it next says what is wrong. */
+    private JsonNode json(String name) {
+        Path file = folder.resolve(name);
+        try {
+            return Files.size(file) > MAX_SETTINGS_BYTES
+                    ? MissingNode.getInstance()
+                    : new ObjectMapper().readTree(file.toFile());
+        } catch (IOException _) {
+            return MissingNode.getInstance();
+        }
     }
 
     private TierMemException badIndex(String problem) {

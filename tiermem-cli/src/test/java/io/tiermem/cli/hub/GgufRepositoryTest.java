@@ -8,7 +8,6 @@ import io.tiermem.cli.hub.MockHub.Request;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -30,20 +29,8 @@ class GgufRepositoryTest {
     Path home;
 
     private final Map<String, String> variables = new HashMap<>();
-    private final List<String> notes = new ArrayList<>();
+    private final RecordingDisplay display = new RecordingDisplay();
     private MockHub hub;
-
-    private final Progress.Factory display = new Progress.Factory() {
-        @Override
-        public Progress start(String file, long present, long size) {
-            return Progress.NONE;
-        }
-
-        @Override
-        public void note(String sentence) {
-            notes.add(sentence);
-        }
-    };
 
     @BeforeEach
     void publishARepository() throws IOException {
@@ -77,7 +64,7 @@ class GgufRepositoryTest {
     void fetchesExactlyTheQuantizationNamed(String quantization, String file) {
         assertThat(fetch(quantization)).hasContent(file);
         assertThat(hub.storageRequests).hasSize(1);
-        assertThat(notes).isEmpty();
+        assertThat(display.notes).isEmpty();
 
         hub.hubRequests.clear();
         assertThat(fetch(quantization)).hasContent(file);
@@ -126,7 +113,7 @@ class GgufRepositoryTest {
         publish(published.split(" "));
 
         assertThat(fetchByNameAlone()).hasContent(chosen);
-        assertThat(notes).singleElement().asString().startsWith("Using acme/tiny:");
+        assertThat(display.notes).singleElement().asString().startsWith("Using acme/tiny:");
 
         hub.hubRequests.clear();
         assertThat(fetchByNameAlone()).hasContent(chosen);
@@ -245,6 +232,6 @@ class GgufRepositoryTest {
     }
 
     private Path fetchByNameAlone() {
-        return new Hub(new Environment(variables), MockHub.MODEL).fetch(display);
+        return new Hub(new Environment(variables), MockHub.MODEL).fetch(display, _ -> {});
     }
 }

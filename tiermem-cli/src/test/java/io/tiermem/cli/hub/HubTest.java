@@ -7,6 +7,9 @@ import io.tiermem.api.TierMemException;
 import io.tiermem.cli.env.Environment;
 import io.tiermem.cli.hub.MockHub.Request;
 import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
@@ -61,7 +64,7 @@ class HubTest {
         assertThat(Files.readSymbolicLink(folder.resolve(WEIGHTS)))
                 .isEqualTo(Path.of("../../blobs/" + MockHub.digest("SHA-256", weights)));
         assertThat(Files.readString(repository().resolve("refs/main"))).isEqualTo(MockHub.COMMIT);
-        assertThat(repository().toFile().list()).containsExactlyInAnyOrder("blobs", "refs", "snapshots");
+        assertThat(repository().toFile().list()).containsExactlyInAnyOrder("blobs", "refs", "snapshots", ".no_exist");
         assertThat(shown).isEqualTo(weights.length);
     }
 
@@ -94,31 +97,41 @@ class HubTest {
     }
 
     @Test
-    void runsWithoutAnOptionalFileWhenTheHubIsDown() throws IOException {
-        Path folder = fetch();
-        Files.delete(folder.resolve("tokenizer_config.json"));
-        hub.refuse(503, "");
-
-        assertThat(fetch()).isEqualTo(folder);
-    }
-
-    @Test
-    void fetchesEveryShardOfAnIndex() {
+    void fetchesEveryShardOfAnIndexAndNoOtherCopy() {
         publishIndex("{\"a\": \"one.safetensors\", \"b\": \"sub/two.safetensors\", \"c\": \"one.safetensors\"}");
         hub.put("one.safetensors", "one");
         hub.put("sub/two.safetensors", "two");
+        hub.put("consolidated.safetensors", "one and two");
 
         Path folder = fetch();
 
         assertThat(folder.resolve("one.safetensors")).hasContent("one");
         assertThat(folder.resolve("sub/two.safetensors")).hasContent("two");
+        assertThat(hub.storageRequests).hasSize(2);
+    }
+
+    @Test
+    void refusesHalfPrecisionWeightsByTheirHeader() {
+        publishHalfPrecisionModelStoredAs("F16");
+
+        assertThatThrownBy(this::fetch).hasMessageContainingAll("weights were not downloaded", "is F16");
+        assertThat(repository().resolve("blobs").toFile().listFiles()).allMatch(blob -> blob.length() < 100);
+    }
+
+    @Test
+    void takesAQuantizedModelWhoseOriginalWasHalfPrecision() {
+        publishHalfPrecisionModelStoredAs("Q4");
+
+        assertThat(fetch().resolve(WEIGHTS)).hasBinaryContent(weights);
     }
 
     @Test
     void namesAMissingShard() {
-        publishIndex("{\"a\": \"one.safetensors\"}");
+        publishIndex("{\"a\": \"one.safetensors\", \"b\": \"two.safetensors\"}");
+        hub.put("one.safetensors", "one");
 
-        assertThatThrownBy(this::fetch).hasMessageContaining("has no one.safetensors");
+        assertThatThrownBy(this::fetch).hasMessageContaining("has no two.safetensors");
+        assertThat(hub.storageRequests).isEmpty();
         assertThat(client().cachedWeights()).isEmpty();
     }
 
@@ -295,6 +308,15 @@ class HubTest {
         }
     }
 
+    private void publishHalfPrecisionModelStoredAs(String type) {
+        hub.put("config.json", "{\"torch_dtype\": \"float16\"}");
+        String header = "{\"model.layers.0.mlp.up_proj.weight\": {\"dtype\": \"" + type + "\"}}";
+        ByteBuffer.wrap(weights)
+                .order(ByteOrder.LITTLE_ENDIAN)
+                .putLong(header.length())
+                .put(header.getBytes(StandardCharsets.UTF_8));
+    }
+
     private void publishIndex(String weightMap) {
         hub.files.remove(WEIGHTS);
         hub.put("model.safetensors.index.json", "{\"weight_map\": " + weightMap + "}");
@@ -309,6 +331,6 @@ class HubTest {
     }
 
     private Path fetch() {
-        return client().fetch((_, _, _) -> bytes -> shown = bytes);
+        return client().fetch((_, _, _) -> bytes -> shown = bytes, _ -> {});
     }
 }

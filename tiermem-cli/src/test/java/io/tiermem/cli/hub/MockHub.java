@@ -19,6 +19,7 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.UnaryOperator;
 
 /** A hub on loopback. Like the real one it redirects small files within itself, and large ones to other storage. */
@@ -42,6 +43,7 @@ public final class MockHub implements AutoCloseable {
     /** The storage hangs up after this many bytes of each response. */
     volatile int bytesPerResponse = Integer.MAX_VALUE;
 
+    private volatile HttpHandler interruption = _ -> {};
     private final ExecutorService threads = Executors.newCachedThreadPool();
     private final HttpServer hub;
     private final HttpServer storage;
@@ -55,12 +57,29 @@ public final class MockHub implements AutoCloseable {
         return address(hub);
     }
 
-    void put(String name, String text) {
+    public void put(String name, String text) {
         files.put(name, text.getBytes(UTF_8));
     }
 
     void refuse(int status, String code) {
         hubOverride = exchange -> fail(exchange, status, code);
+    }
+
+    /** Answers the next requests whose method and path match a pattern with this status and these headers. */
+    void interrupt(String pattern, int times, int status, Map<String, String> headers) {
+        var left = new AtomicInteger(times);
+        interruption = exchange -> {
+            String request = exchange.getRequestMethod() + " " + exchange.getRequestURI();
+            if (request.matches(pattern) && left.getAndDecrement() > 0) {
+                headers.forEach(exchange.getResponseHeaders()::set);
+                exchange.sendResponseHeaders(status, -1);
+            }
+        };
+    }
+
+    /** Returns the paths of the large files that were asked for. */
+    public List<String> largeDownloads() {
+        return storageRequests.stream().map(Request::path).toList();
     }
 
     public static String digest(String algorithm, byte[] bytes) {
@@ -83,7 +102,10 @@ public final class MockHub implements AutoCloseable {
                     headers.getFirst("Range")));
             exchange.getResponseHeaders().set("Connection", "close");
             try (exchange) {
-                handler.handle(exchange);
+                interruption.handle(exchange);
+                if (exchange.getResponseCode() < 0) {
+                    handler.handle(exchange);
+                }
             }
         });
         server.start();
