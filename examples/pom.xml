@@ -12,7 +12,7 @@
   <description>Short programs that the tests run</description>
 
   <properties>
-    <test.jvm.args>--add-modules=jdk.incubator.vector --sun-misc-unsafe-memory-access=allow -Dorg.slf4j.simpleLogger.defaultLogLevel=warn</test.jvm.args>
+    <test.jvm.args>--add-modules=jdk.incubator.vector --add-opens=java.base/java.nio=ALL-UNNAMED --sun-misc-unsafe-memory-access=allow -Dorg.slf4j.simpleLogger.defaultLogLevel=warn</test.jvm.args>
     <maven.deploy.skip>true</maven.deploy.skip>
     <!-- ONNX Runtime is an automatic module. -->
     <lint.categories>all,-processing,-module,-requires-automatic</lint.categories>
@@ -63,6 +63,31 @@
       <groupId>com.microsoft.onnxruntime</groupId>
       <artifactId>onnxruntime</artifactId>
       <version>1.24.2</version>
+    </dependency>
+    <!-- The tests parse the manual and run its Java blocks. -->
+    <dependency>
+      <groupId>io.tiermem</groupId>
+      <artifactId>tiermem-arrow</artifactId>
+      <version>${project.version}</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>io.tiermem</groupId>
+      <artifactId>tiermem-langchain4j</artifactId>
+      <version>${project.version}</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>io.tiermem</groupId>
+      <artifactId>tiermem-micrometer</artifactId>
+      <version>${project.version}</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.commonmark</groupId>
+      <artifactId>commonmark</artifactId>
+      <version>0.29.0</version>
+      <scope>test</scope>
     </dependency>
   </dependencies>
 
