@@ -15,8 +15,9 @@ import java.util.stream.Stream;
  */
 record Gaps(Snapshot snapshot, List<String> missing, List<String> unknown) {
     static Gaps of(HubCache cache, Snapshot snapshot) {
-        List<String> lacking =
-                Snapshot.OPTIONAL.stream().filter(name -> !snapshot.has(name)).toList();
+        List<String> lacking = Snapshot.OPTIONAL.stream()
+                .filter(name -> !snapshot.has(name) && snapshot.wouldRead(name))
+                .toList();
         if (lacking.isEmpty()) {
             return new Gaps(snapshot, List.of(), List.of());
         }

@@ -18,20 +18,32 @@ record Snapshot(Path folder) {
     static final String TOKENIZER = "tokenizer.json";
     static final String TOKENIZER_CONFIG = "tokenizer_config.json";
     static final String TEMPLATE = "chat_template.jinja";
+    static final String OLD_TEMPLATE = "chat_template.json";
+    static final String OLD_TOKENS = "special_tokens_map.json";
     static final String WEIGHTS = "model.safetensors";
     static final String INDEX = "model.safetensors.index.json";
 
     /** The files that only some models have, and that change the answers of those. */
-    static final List<String> OPTIONAL = List.of(TOKENIZER_CONFIG, "generation_config.json", TEMPLATE);
+    static final List<String> OPTIONAL =
+            List.of(TOKENIZER_CONFIG, "generation_config.json", TEMPLATE, OLD_TEMPLATE, OLD_TOKENS);
 
     private static final long MAX_INDEX_BYTES = 100 << 20;
-    private static final long MAX_SETTINGS_BYTES = 8 << 20;
+    private static final long MAX_SETTINGS_BYTES = 10 << 20;
 
     /** A relative path that cannot leave its folder, and that needs no escaping in a URL. */
     private static final Pattern SHARD = Pattern.compile("(\\w[\\w.+-]*/){0,8}\\w[\\w.+-]*");
 
     String commit() {
         return String.valueOf(folder.getFileName());
+    }
+
+    /** Returns whether an engine would read an optional file. The older forms count only without the newer ones. */
+    boolean wouldRead(String name) {
+        return switch (name) {
+            case OLD_TEMPLATE -> !has(TEMPLATE) && !hasTemplateInSettings();
+            case OLD_TOKENS -> !json(TOKENIZER_CONFIG).has("added_tokens_decoder");
+            default -> true;
+        };
     }
 
     boolean hasTemplateInSettings() {

@@ -55,7 +55,14 @@ class GapsTest {
     }
 
     @ParameterizedTest
-    @ValueSource(strings = {TEMPLATE, "generation_config.json", "tokenizer_config.json"})
+    @ValueSource(
+            strings = {
+                TEMPLATE,
+                "chat_template.json",
+                "special_tokens_map.json",
+                "generation_config.json",
+                "tokenizer_config.json"
+            })
     void fetchesWhatIsMissingFromTheSnapshotsOwnCommitAndAsksOnlyOnce(String name) throws IOException {
         Files.deleteIfExists(snapshot.resolve(name));
         hub.put(name, "fetched");
@@ -94,7 +101,7 @@ class GapsTest {
 
     @Test
     void aModelWithItsTemplateInTheSettingsRunsQuietlyWithoutTheHub() throws IOException {
-        write(snapshot.resolve("tokenizer_config.json"), "{\"chat_template\": \"x\"}");
+        write(snapshot.resolve("tokenizer_config.json"), "{\"chat_template\": \"x\", \"added_tokens_decoder\": {}}");
         hub.close();
 
         assertComplete();
@@ -102,7 +109,9 @@ class GapsTest {
 
     @Test
     void believesHuggingFacesNoteThatAFileDoesNotExist() throws IOException {
-        write(repository.resolve(".no_exist/" + MockHub.COMMIT + "/" + TEMPLATE), "");
+        for (String name : List.of(TEMPLATE, "chat_template.json", "special_tokens_map.json")) {
+            write(repository.resolve(".no_exist/" + MockHub.COMMIT + "/" + name), "");
+        }
 
         assertComplete();
     }
@@ -114,6 +123,16 @@ class GapsTest {
 
         writeTree(TEMPLATE);
         assertRefusedUntilTheHubDelivers();
+    }
+
+    @Test
+    void anOlderFormThatNoEngineWouldReadIsNoGap() throws IOException {
+        write(snapshot.resolve("tokenizer_config.json"), "{\"chat_template\": \"x\", \"added_tokens_decoder\": {}}");
+        writeTree("special_tokens_map.json");
+        assertComplete();
+
+        writeTree("chat_template.json");
+        assertComplete();
     }
 
     @Test
