@@ -135,6 +135,28 @@ class PackingTest {
     }
 
     @Test
+    void withoutScratchCopiesTakeNoneOfTheBudget() {
+        try (TieredMemory memory = TierMem.builder()
+                        .backend(new Emulator(PAGE))
+                        .dram(FRAMES * PAGE)
+                        .build();
+                Allocator allocator = memory.allocator("test")) {
+            List<Survivor> survivors = survivors(memory, allocator, 4, PAGE);
+            List<Region> fresh = new ArrayList<>();
+            for (int i = 0; i < 32; i++) {
+                fresh.add(allocator.allocate(PAGE / 4));
+            }
+            allocator.trim();
+            fresh.forEach(memory::prefetch); // Their pages are now on their way, which looks like a miss.
+            long used = memory.stats().used(Tier.DRAM);
+            fresh.forEach(buffer -> memory.lease(buffer).close());
+            assertThat(memory.stats().used(Tier.DRAM)).isEqualTo(used);
+            survivors.forEach(survivor -> survivor.buffer.close());
+            fresh.forEach(Region::close);
+        }
+    }
+
+    @Test
     void threadsWriteAndReplaceBuffersWhileOthersPackThem() throws Exception {
         try (TieredMemory memory = AllocatorTest.small(Machines.REAL)
                         .scratch(folder)

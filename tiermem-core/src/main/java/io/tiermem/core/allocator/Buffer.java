@@ -98,8 +98,9 @@ final class Buffer extends PageRange implements Region, Guard {
         }
     }
 
+    /** A page that cannot spill gains nothing by packing, and the copies would take more of the budget. */
     private boolean mayBePacked() {
-        return byteSize() <= packer.mostPerPage;
+        return byteSize() <= packer.mostPerPage && !region.claimsFrames();
     }
 
     /** Returns whether its first or last page, which it may share, is away from the host's memory. */

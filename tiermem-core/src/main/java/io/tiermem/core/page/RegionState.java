@@ -106,7 +106,7 @@ public final class RegionState {
     }
 
     /** Returns whether its pages have no home but a frame. */
-    boolean claimsFrames() {
+    public boolean claimsFrames() {
         return writable() && stripes == null && !discardable();
     }
 
