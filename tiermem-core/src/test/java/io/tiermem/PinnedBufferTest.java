@@ -6,14 +6,22 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.tiermem.api.Allocator;
+import io.tiermem.api.Lease;
 import io.tiermem.api.PinnedBuffer;
 import io.tiermem.api.Region;
 import io.tiermem.api.Tier;
+import io.tiermem.api.TierMemException;
 import io.tiermem.api.TieredMemory;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Pinned memory that is reused: buffers that are reached by their address, and the chunks of large arenas. */
@@ -70,6 +78,25 @@ class PinnedBufferTest {
                 }
             }
             memory.allocate(16 * MIB).close();
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void pagesThatOnlyClosedBuffersPinnedGoToALeaseThatWaits(Machines machine, @TempDir Path scratch) {
+        try (TieredMemory memory = small(machine).scratch(scratch).build();
+                Allocator allocator = memory.allocator("test");
+                Region wholeBudget = memory.allocate(16 * MIB)) {
+            allocator.allocatePinned(64, Tier.DRAM).close();
+            memory.lease(wholeBudget).close();
+
+            PinnedBuffer open = allocator.allocatePinned(64, Tier.DRAM);
+            CompletableFuture<Lease> waiting = memory.leaseAsync(List.of(wholeBudget));
+            assertThatThrownBy(() -> memory.lease(List.of(wholeBudget), Duration.ofMillis(50)))
+                    .isInstanceOf(TierMemException.class);
+            assertThat(waiting).isNotDone();
+            open.close();
+            waiting.join().close();
         }
     }
 

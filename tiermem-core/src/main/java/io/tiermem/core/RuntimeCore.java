@@ -39,6 +39,7 @@ import io.tiermem.core.prefetch.Scheduler;
 import io.tiermem.core.region.Borrowers;
 import io.tiermem.core.region.Borrowers.Borrower;
 import io.tiermem.core.region.DramReservation;
+import io.tiermem.core.region.IdlePins;
 import io.tiermem.core.region.LimitChanges;
 import io.tiermem.core.region.Limits;
 import io.tiermem.core.region.Regions;
@@ -70,6 +71,7 @@ public final class RuntimeCore {
     private final RegionTable table;
     private final Limits limits;
     private final Borrowers borrowers;
+    private final IdlePins idlePins;
     private final Regions regions;
     private final LimitChanges changes;
     private final KvCaches kvCaches;
@@ -108,6 +110,7 @@ public final class RuntimeCore {
         table = new RegionTable(platform, monitor, accounts, pagers, residency, scratch);
         limits = new Limits(monitor, accounts, pagers.host(), table, scratch, writes, pageSize);
         borrowers = new Borrowers(platform, monitor, accounts, pagers.host().placement.ledgers);
+        idlePins = new IdlePins(platform, monitor, pagers.host(), borrowers);
         regions = new Regions(platform, monitor, table, scratch, limits, borrowers, timeoutNanos);
         Runnable layOutPlans = () -> schedulers.forEach(Scheduler::share);
         changes = new LimitChanges(
@@ -170,6 +173,7 @@ public final class RuntimeCore {
             watching |= pager.step(scheduler::prefetch);
         }
         pagers.watchPins(watching);
+        idlePins.step();
         if (accounts.allGone()
                 && !closingPlatform
                 && accounts.ledgers.stream().allMatch(ledger -> ledger.freeing() == 0)) {

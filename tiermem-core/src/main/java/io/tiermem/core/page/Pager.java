@@ -60,7 +60,7 @@ public final class Pager {
         if (drain != null) {
             drain.step(!within);
         }
-        if (demands.starved().isEmpty()) {
+        if (!starved()) {
             prefetch.run();
             if (side == Page.HOST) {
                 cleaner.step();
@@ -97,6 +97,11 @@ public final class Pager {
     /** Returns how many requests wait in its queues. */
     public int queued() {
         return demands.queued();
+    }
+
+    /** Returns whether a request waits for frames that no eviction can give it now. */
+    public boolean starved() {
+        return !demands.starved().isEmpty();
     }
 
     /** Returns whether a page must leave its frame before it can be prefetched, and sees that it does. */

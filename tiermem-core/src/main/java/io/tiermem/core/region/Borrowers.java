@@ -103,7 +103,12 @@ public final class Borrowers {
         return true;
     }
 
-    private boolean trimAllocators() {
+    /** Needs the lock. */
+    boolean anyAllocator() {
+        return open.values().stream().anyMatch(borrower -> borrower.kind == Kind.ALLOCATOR);
+    }
+
+    boolean trimAllocators() {
         boolean any = false;
         for (Borrower allocator : find(borrower -> borrower.kind == Kind.ALLOCATOR)) {
             any |= allocator.giveBack.getAsBoolean();
