@@ -29,6 +29,10 @@
       <version>7.9.0.RELEASE</version>
     </dependency>
     <dependency>
+      <groupId>org.slf4j</groupId>
+      <artifactId>slf4j-api</artifactId>
+    </dependency>
+    <dependency>
       <groupId>io.tiermem</groupId>
       <artifactId>tiermem-core</artifactId>
       <version>${project.version}</version>

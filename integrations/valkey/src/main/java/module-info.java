@@ -12,6 +12,7 @@ module io.tiermem.valkey {
     requires io.netty.transport;
     requires io.tiermem.api;
     requires lettuce.core;
+    requires org.slf4j;
 
     provides io.tiermem.api.extension.Pool.Provider with
             io.tiermem.valkey.ValkeyProvider;

@@ -35,7 +35,8 @@ final class KvOptions {
     @Option(
             names = "--pool",
             paramLabel = "URI",
-            description = "Share the KV cache through a pool, such as shm:/dev/shm/kv or valkey://localhost:6379.")
+            description = "Share the KV cache through a pool, such as shm:/dev/shm/kv or valkey://localhost:6379."
+                    + " TLS and Sentinel go in the URI too, as in valkeys://HOST?sentinel=NAME&cert-file=PEM.")
     @Nullable
     String pool;
 

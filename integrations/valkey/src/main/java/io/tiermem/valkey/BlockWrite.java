@@ -16,22 +16,21 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
-import org.jspecify.annotations.Nullable;
 
 /** One write: a SET for each stripe, encoded from the segment into Netty's direct buffer. */
 final class BlockWrite {
-    private static final long LONGEST_MILLIS = Duration.ofDays(36_500).toMillis();
-
     private final Format format;
     private final BlockKey key;
     private final Loan from;
-    private final @Nullable Duration lifetime;
+    private final Duration lifetime;
+    private final Overflow overflow;
 
-    BlockWrite(Format format, BlockKey key, Loan from, @Nullable Duration lifetime) {
+    BlockWrite(Format format, BlockKey key, Loan from, Duration lifetime, Overflow overflow) {
         this.format = format;
         this.key = key;
         this.from = from;
         this.lifetime = lifetime;
+        this.overflow = overflow;
     }
 
     CompletableFuture<Boolean> start(Servers servers) {
@@ -53,6 +52,7 @@ final class BlockWrite {
 
     /** Removes the stripes that a full pool did take, which would only waste its room. */
     private CompletableFuture<Boolean> withdraw(Servers servers, List<CompletableFuture<String>> replies) {
+        overflow.declined(servers);
         var removals = new ArrayList<CompletableFuture<Long>>();
         for (int index = 0; index < replies.size(); index++) {
             if (!replies.get(index).isCompletedExceptionally()) {
@@ -87,16 +87,14 @@ final class BlockWrite {
         private void encode(ByteBuf out, MemorySegment stripe) {
             int length = Format.HEADER_BYTES + format.length(index);
             out.ensureWritable(length + name.length() + 128);
-            out.writeCharSequence(lifetime == null ? "*3\r\n" : "*5\r\n", US_ASCII);
+            out.writeCharSequence("*5\r\n", US_ASCII);
             word(out, "SET");
             word(out, name);
             lengthOf(out, length);
             out.writeBytes(format.header(key, index, stamp)).writeBytes(stripe.asByteBuffer());
             endLine(out);
-            if (lifetime != null) {
-                word(out, "PX");
-                word(out, Long.toString(Math.clamp(TimeUnit.MILLISECONDS.convert(lifetime), 1, LONGEST_MILLIS)));
-            }
+            word(out, "PX");
+            word(out, Long.toString(Math.max(TimeUnit.MILLISECONDS.convert(lifetime), 1)));
         }
     }
 

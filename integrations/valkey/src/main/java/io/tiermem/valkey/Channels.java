@@ -16,6 +16,7 @@ import io.netty.channel.ChannelHandlerContext;
 import io.netty.channel.ChannelInboundHandlerAdapter;
 import io.netty.handler.codec.LineBasedFrameDecoder;
 import io.netty.handler.flush.FlushConsolidationHandler;
+import io.netty.handler.ssl.SslHandler;
 import java.time.Duration;
 import java.util.Collection;
 import java.util.List;
@@ -38,13 +39,16 @@ record Channels(Address address, Runnable dialling) implements NettyCustomizer {
         channel.pipeline().replace(CommandEncoder.class, "encoder", new QuietEncoder());
         channel.pipeline().addFirst(new Watchdog(channel.pipeline().get(CommandHandler.class), address.timeout()));
         channel.pipeline().addBefore("encoder", "batcher", new FlushConsolidationHandler(COMMANDS_PER_FLUSH, true));
-        if (!address.password().isEmpty()) {
+        if (!address.passwords().isEmpty()) {
             channel.pipeline().addBefore("encoder", "scrubber", new Scrubber(address));
+        }
+        if (address.tls() != null) {
+            address.tls().askForName(channel.pipeline().get(SslHandler.class).engine());
         }
         dialling.run();
     }
 
-    /** The first reply answers AUTH. A server may quote the password in it, and Lettuce would log that. */
+    /** The first reply answers AUTH or PING. A server may quote the password in it, and Lettuce would log that. */
     private static final class Scrubber extends LineBasedFrameDecoder {
         private static final int LONGEST_REPLY = 64 << 10;
 
@@ -97,8 +101,8 @@ record Channels(Address address, Runnable dialling) implements NettyCustomizer {
     }
 
     /**
-     * Drops a connection whose server owes a reply and sends nothing, so that later commands fail at once until Lettuce
-     * has a new one. It counts ticks of the connection's own thread, so a pause of this JVM is not held against the
+     * Drops a connection whose server owes a reply and sends nothing, so that later commands fail at once until there
+     * is a new one. It counts ticks of the connection's own thread, so a pause of this JVM is not held against the
      * server. The commands of a lost connection fail, and are not replayed.
      */
     private static final class Watchdog extends ChannelInboundHandlerAdapter {

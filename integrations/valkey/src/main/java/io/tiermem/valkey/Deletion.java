@@ -1,9 +1,6 @@
 package io.tiermem.valkey;
 
-import io.lettuce.core.KeyScanCursor;
 import io.lettuce.core.RedisException;
-import io.lettuce.core.ScanArgs;
-import io.lettuce.core.ScanCursor;
 import io.lettuce.core.api.StatefulRedisConnection;
 import io.lettuce.core.cluster.SlotHash;
 import io.lettuce.core.cluster.models.partitions.ClusterPartitionParser;
@@ -20,7 +17,6 @@ import java.util.concurrent.CompletableFuture;
  */
 record Deletion(long tenant) {
     private static final int PASSES = 3;
-    private static final int KEYS_PER_SCAN = 1000;
 
     CompletableFuture<Void> start(Servers servers) {
         return CompletableFuture.runAsync(() -> run(servers), Thread.ofVirtual()::start);
@@ -39,15 +35,7 @@ record Deletion(long tenant) {
     }
 
     private void sweep(Servers servers, StatefulRedisConnection<String, String> primary) {
-        ScanArgs match = ScanArgs.Builder.matches(Format.pattern(tenant)).limit(KEYS_PER_SCAN);
-        for (ScanCursor cursor = ScanCursor.INITIAL; !cursor.isFinished(); ) {
-            KeyScanCursor<String> page = primary.sync().scan(cursor, match);
-            CompletableFuture.allOf(page.getKeys().stream()
-                            .map(name -> servers.count(CommandType.UNLINK, name))
-                            .toArray(CompletableFuture<?>[]::new))
-                    .join();
-            cursor = page;
-        }
+        Servers.forEachKey(primary, Format.pattern(tenant), name -> servers.count(CommandType.UNLINK, name));
     }
 
     /** Returns what each node says that it owns, or nothing if a slot is moving or is not among them. */

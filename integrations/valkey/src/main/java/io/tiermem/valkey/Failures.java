@@ -2,9 +2,11 @@ package io.tiermem.valkey;
 
 import io.lettuce.core.RedisCommandExecutionException;
 import io.lettuce.core.RedisCommandTimeoutException;
+import io.lettuce.core.RedisConnectionException;
 import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
 import io.tiermem.api.spi.Remedies;
+import java.nio.channels.ClosedChannelException;
 import java.util.Objects;
 import javax.net.ssl.SSLException;
 
@@ -20,6 +22,14 @@ final class Failures {
                 && String.valueOf(reply.getMessage()).startsWith(code);
     }
 
+    static boolean isDenial(Throwable failure) {
+        return isReply(failure, "WRONGPASS") || isReply(failure, "NOAUTH") || isReply(failure, "NOPERM");
+    }
+
+    static boolean isFromReplica(Throwable failure) {
+        return isReply(failure, "READONLY") || isReply(failure, "MASTERDOWN");
+    }
+
     static TierMemException explain(Address address, Throwable failure) {
         Throwable root = root(failure);
         if (root instanceof TierMemException ours) {
@@ -27,20 +37,39 @@ final class Failures {
         }
         String remedy = Remedies.of(root, "check that its servers are up and in reach");
         Reason reason = root instanceof RedisCommandTimeoutException ? Reason.TIMEOUT : Reason.IO;
-        if (isReply(root, "WRONGPASS") || isReply(root, "NOAUTH") || isReply(root, "NOPERM")) {
+        if (isDenial(root)) {
             remedy = "check the user, its rights and the password";
-        } else if (root instanceof SSLException) {
-            remedy = "check that the server speaks TLS, and that its certificate names the host and suits the ca-file";
+        } else if (isFromReplica(root)) {
+            remedy = "it looks for the primary again; if this lasts, list the primary too, or use sentinel=NAME";
+        } else if (root instanceof SSLException
+                && !String.valueOf(root.getMessage()).contains("Received fatal alert")) {
+            remedy = "check that the server speaks TLS, and that its certificate suits the ca-file and names the host;"
+                    + " tls-name=NAME gives another name to expect";
+        } else if (root instanceof SSLException || (address.tls() != null && isHangUp(failure))) {
+            remedy = "check that the server is up and speaks TLS; if it wants a client certificate, give one that it"
+                    + " trusts with cert-file and key-file";
         } else if (root instanceof RedisCommandExecutionException) {
             remedy = "check the server's state and settings";
         }
-        String detail =
-                Objects.requireNonNullElse(root.getMessage(), root.getClass().getSimpleName());
+        String detail = detail(root);
         return of(reason, address, "failed: " + address.scrub(detail).replaceFirst("\\.? ?$", "") + "; " + remedy);
     }
 
     static TierMemException of(Reason reason, Address address, String problem) {
         return new TierMemException(reason, "The pool " + address + " " + problem);
+    }
+
+    /** Says whether a server ended a connection before its first reply. Its TLS alert is then often lost. */
+    private static boolean isHangUp(Throwable failure) {
+        Throwable root = root(failure);
+        return (failure instanceof RedisConnectionException || failure.getCause() instanceof RedisConnectionException)
+                && detail(root).matches("(?i).*(reset|broken pipe|closed).*");
+    }
+
+    private static String detail(Throwable root) {
+        return root instanceof ClosedChannelException
+                ? "connection closed"
+                : Objects.requireNonNullElse(root.getMessage(), root.getClass().getSimpleName());
     }
 
     private static Throwable root(Throwable failure) {

@@ -17,6 +17,7 @@ import java.util.HexFormat;
  * docs/kv-format.md describes it. Nothing here depends on the servers, so every client finds a block after resharding.
  */
 final class Format {
+    static final String EVERY_KEY = "tiermem:1:*";
     static final int HEADER_BYTES = 64;
     static final int STAMP_OFFSET = 56;
 

@@ -31,6 +31,7 @@ final class ValkeyPool implements Pool {
     private final Format format;
     private final Duration deadline;
     private final Connector connector;
+    private final Overflow overflow;
     private final ScheduledThreadPoolExecutor thread;
     private final Lane<Call<?>> lookups = new Lane<>(LOOKUPS_IN_FLIGHT);
     private final Lane<Call<?>> deletions = new Lane<>(1);
@@ -50,6 +51,7 @@ final class ValkeyPool implements Pool {
         thread = new ScheduledThreadPoolExecutor(
                 1, Thread.ofPlatform().name("tiermem-valkey").daemon().factory());
         thread.setRemoveOnCancelPolicy(true);
+        overflow = new Overflow(address);
         connector = new Connector(address);
     }
 
@@ -72,7 +74,8 @@ final class ValkeyPool implements Pool {
     @Override
     public CompletableFuture<Boolean> write(BlockKey key, MemorySegment from, @Nullable Duration lifetime) {
         var loan = new Loan(from);
-        return new Call<>(writes, loan, new BlockWrite(format, key, loan, lifetime)::start).submit(deadline);
+        var write = new BlockWrite(format, key, loan, address.lifetime(lifetime), overflow);
+        return new Call<>(writes, loan, write::start).submit(deadline);
     }
 
     @Override
@@ -151,7 +154,14 @@ final class ValkeyPool implements Pool {
         }
 
         private CompletableFuture<T> run(Servers servers) {
-            return outcome.isDone() ? outcome : work.apply(servers);
+            if (outcome.isDone()) {
+                return outcome;
+            }
+            return work.apply(servers).whenComplete((_, failure) -> {
+                if (failure != null && Failures.isFromReplica(failure)) {
+                    connector.refusedBy(servers);
+                }
+            });
         }
 
         private void fail(Reason reason, String problem) {

@@ -29,6 +29,7 @@ class AddressTest {
             valkey://a                                  | valkey://a:6379          | ''  | ''
             REDIS://a:1/                                | redis://a:1              | ''  | ''
             valkeys://a:1,b_c,[::1]:2/3                 | valkeys://a:1,b_c:6379,[::1]:2/3 | '' | ''
+            valkey://a,b:1/2?sentinel=kv | valkey://a:26379,b:1/2?sentinel=kv | '' | ''
             valkey://secret@a                           | valkey://a:6379          | ''  | secret
             valkey://:s+e%2Fc:r@t@a                     | valkey://a:6379          | ''  | s+e/c:r@t
             rediss://bob:secret@a                       | rediss://a:6379          | bob | secret
@@ -38,8 +39,8 @@ class AddressTest {
     void readsEachForm(String uri, String shown, String user, String password) {
         Address address = parse(uri);
         assertThat(address).hasToString(shown);
-        assertThat(address.user()).isEqualTo(user);
-        assertThat(address.password()).isEqualTo(password);
+        assertThat(address.login().user()).isEqualTo(user);
+        assertThat(address.login().password()).isEqualTo(password);
     }
 
     @ParameterizedTest
@@ -59,6 +60,15 @@ class AddressTest {
             valkey://:secret@a?password-env=USER  | more than one way
             valkey://:secret@a?ca-file=x          | valkeys://
             valkeys://:secret@a?ca-file=x         | cannot be read
+            valkey://:secret@a?cert-file=x        | valkeys://
+            valkey://:secret@a?tls-name=x         | valkeys://
+            valkeys://a?cert-file=secret          | cert-file that cannot be read
+            valkeys://a?key-file=secret           | add cert-file
+            valkeys://a?tls-name=*.secret         | bad tls-name
+            valkeys://a?tls-name=secret:6379      | bad tls-name
+            valkey://a?sentinel-password-env=USER | add sentinel=NAME
+            valkey://a?sentinel=kv&sentinel-user-env=USER | add sentinel-password-env
+            valkey://a?ttl=secret                 | bad ttl
             valkey://:secret@a?timeout=0s         | bad timeout
             valkey://:secret@a?timeout=1s&timeout=2s | twice
             """)
@@ -74,7 +84,7 @@ class AddressTest {
     @ValueSource(strings = {"pä ss", "pä ss\n", "pä ss\r\n", "\uFEFFpä ss\r\n", "pä ss\n\n"})
     void readsAPasswordFile(String text) throws IOException {
         Path file = Files.writeString(folder.resolve("my password"), text);
-        assertThat(parse("valkey://a?password-file=" + file).password()).isEqualTo("pä ss");
+        assertThat(parse("valkey://a?password-file=" + file).login().password()).isEqualTo("pä ss");
     }
 
     @ParameterizedTest
@@ -89,6 +99,20 @@ class AddressTest {
     void readsTheTimeout() {
         assertThat(parse("valkey://a?timeout=2s").timeout()).isEqualTo(Duration.ofSeconds(2));
         assertThat(parse("valkey://a?timeout=20ms").timeout()).isEqualTo(Duration.ofMillis(20));
+    }
+
+    @Test
+    void theShorterOfTheTtlAndTheCachesLimitHolds() {
+        Address address = parse("valkey://a?ttl=7d");
+        assertThat(address.lifetime(null)).isEqualTo(Duration.ofDays(7));
+        assertThat(address.lifetime(Duration.ofDays(8))).isEqualTo(Duration.ofDays(7));
+        assertThat(address.lifetime(Duration.ofHours(1))).isEqualTo(Duration.ofHours(1));
+    }
+
+    @Test
+    void scrubsBothPasswords() {
+        Address address = parse("valkey://:from@a?sentinel=kv&sentinel-password-env=PASSWORD");
+        assertThat(address.scrub("ERR from env, from")).isEqualTo("ERR ***, ***");
     }
 
     @Test

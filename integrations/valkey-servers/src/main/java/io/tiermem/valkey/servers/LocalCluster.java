@@ -6,6 +6,7 @@ import java.io.IOException;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.Supplier;
 
 /** Primaries, each with an equal run of the slots. The others serve on when one is lost. */
 public final class LocalCluster implements AutoCloseable {
@@ -13,9 +14,16 @@ public final class LocalCluster implements AutoCloseable {
 
     private final List<LocalServer> nodes = new ArrayList<>();
     private final List<Integer> buses = new ArrayList<>();
+    private final Supplier<String> moreOptions;
 
     /** Starts one, and waits until it serves. */
     public LocalCluster(Path parent, int size) throws IOException {
+        this(parent, size, () -> "");
+    }
+
+    /** Starts one whose nodes each take more options, with spaces between them. */
+    public LocalCluster(Path parent, int size, Supplier<String> moreOptions) throws IOException {
+        this.moreOptions = moreOptions;
         try {
             for (int i = 0; i < size; i++) {
                 LocalServer node = launch(parent);
@@ -88,8 +96,8 @@ public final class LocalCluster implements AutoCloseable {
     private LocalServer launch(Path parent) throws IOException {
         buses.add(LocalServer.freePort());
         String options = "--cluster-enabled yes --cluster-require-full-coverage no --cluster-announce-ip "
-                + LocalServer.HOST + " --cluster-port " + buses.getLast();
-        nodes.add(new LocalServer(parent, options.split(" ", -1)));
+                + LocalServer.HOST + " --cluster-port " + buses.getLast() + " " + moreOptions.get();
+        nodes.add(new LocalServer(parent, options.strip().split(" ", -1)));
         return nodes.getLast();
     }
 

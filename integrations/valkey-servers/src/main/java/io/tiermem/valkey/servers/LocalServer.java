@@ -16,6 +16,7 @@ import java.util.concurrent.Callable;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
+import java.util.regex.Pattern;
 import java.util.stream.Stream;
 
 /** A server process that keeps nothing on disk. It dies with the JVM at the latest. One thread at a time drives it. */
@@ -27,6 +28,8 @@ public final class LocalServer implements AutoCloseable {
     static final String HOST = "127.0.0.1";
     static final Duration PATIENCE = Duration.ofSeconds(60);
 
+    private static final String SETTINGS = "sentinel.conf";
+    private static final Pattern READY = Pattern.compile("Ready to accept connections|Sentinel ID is");
     private static final Set<Integer> GIVEN_PORTS = ConcurrentHashMap.newKeySet();
     private static final Set<Process> RUNNING = ConcurrentHashMap.newKeySet();
 
@@ -46,9 +49,23 @@ public final class LocalServer implements AutoCloseable {
      * @param options as on the server's command line
      */
     public LocalServer(Path parent, String... options) throws IOException {
-        folder = Files.createTempDirectory(parent, "valkey-");
-        this.options = List.of(options);
-        process = launch(folder, port, this.options);
+        this(Files.createTempDirectory(parent, "valkey-"), List.of(options));
+    }
+
+    private LocalServer(Path folder, List<String> options) throws IOException {
+        this.folder = folder;
+        this.options = options;
+        process = launch(folder, port, options);
+    }
+
+    /** Starts a sentinel that watches a primary under a name, and decides alone. The lines join its settings. */
+    public static LocalServer sentinel(Path parent, String name, LocalServer primary, String... lines)
+            throws IOException {
+        Path folder = Files.createTempDirectory(parent, "sentinel-");
+        Files.writeString(
+                folder.resolve(SETTINGS),
+                "sentinel monitor " + name + " " + HOST + " " + primary.port + " 1\n" + String.join("\n", lines));
+        return new LocalServer(folder, List.of("--sentinel"));
     }
 
     /** Says whether there is a program to start. */
@@ -108,6 +125,13 @@ public final class LocalServer implements AutoCloseable {
         }
     }
 
+    /** Makes it a replica of another, and waits until it has caught up. */
+    public void follow(LocalServer primary) throws IOException {
+        primary.call("CONFIG", "SET", "repl-diskless-sync-delay", "0");
+        call("REPLICAOF", HOST, Integer.toString(primary.port));
+        await("the copy", () -> call("ROLE").contains("connected"));
+    }
+
     /** Stops the process without closing its sockets. */
     public void pause() throws IOException {
         signal("STOP");
@@ -147,6 +171,9 @@ public final class LocalServer implements AutoCloseable {
     private static Process launch(Path folder, int port, List<String> options) throws IOException {
         var command = new ArrayList<String>();
         command.add(program().orElseThrow(() -> new IOException(MISSING)).toString());
+        if (Files.exists(folder.resolve(SETTINGS))) {
+            command.add(SETTINGS);
+        }
         command.addAll(List.of("--bind", HOST, "--port", Integer.toString(port), "--save", ""));
         command.addAll(options);
         Path log = folder.resolve("log");
@@ -156,7 +183,9 @@ public final class LocalServer implements AutoCloseable {
                 .redirectOutput(log.toFile())
                 .start();
         RUNNING.add(process);
-        await("the server", () -> !process.isAlive() || Files.readString(log).contains("Ready to accept connections"));
+        await(
+                "the server",
+                () -> !process.isAlive() || READY.matcher(Files.readString(log)).find());
         if (!process.isAlive()) {
             throw new IOException("The server did not start: " + Files.readString(log));
         }
