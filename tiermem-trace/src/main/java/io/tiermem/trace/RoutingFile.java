@@ -28,6 +28,7 @@ public final class RoutingFile {
     private static final List<String> COLUMNS = List.of("token", "layer", "expert", "bytes");
     private static final String HEADER = String.join(",", COLUMNS);
     private static final int MOST_LINES_BEFORE_HEADER = 100;
+    private static final int LONGEST_LINE = 1_000_000;
     private static final long LARGEST_EXPERT = 1L << 40;
 
     /** Digits in groups of three, as a spreadsheet formats them. One group after a point could be a fraction. */
@@ -58,10 +59,10 @@ public final class RoutingFile {
     /**
      * Returns the routing in a plain or gzipped file.
      *
-     * @throws TierMemException if the file is unreadable, has a bad row or has none
+     * @throws TierMemException if the file is unreadable, has a bad row or a line of over 1,000,000 characters, or has no row
      */
     public static Routing read(Path path) {
-        return TraceText.read(path, new RoutingFile(path)::routing);
+        return TraceText.read(path, LONGEST_LINE, new RoutingFile(path)::routing);
     }
 
     private Routing routing(BufferedReader lines) throws IOException {
@@ -72,7 +73,10 @@ public final class RoutingFile {
                 add(rows.nextValue());
             }
         } catch (JsonProcessingException e) {
-            throw bad("it is not valid CSV; check its quotes");
+            // Jackson wraps the refusal of a long line.
+            throw e.getCause() instanceof TierMemException refusal
+                    ? refusal
+                    : bad("it is not valid CSV; check its quotes");
         }
         if (choices.isEmpty()) {
             throw bad("no rows follow the header; give one for each use of an expert");

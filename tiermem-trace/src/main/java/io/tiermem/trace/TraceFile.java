@@ -22,6 +22,7 @@ public final class TraceFile {
             .enable(DeserializationFeature.FAIL_ON_TRAILING_TOKENS)
             .enable(JsonReadFeature.ALLOW_NON_NUMERIC_NUMBERS) // Python writes NaN for a missing value.
             .build();
+    private static final int LONGEST_LINE = 10_000_000;
     private static final String BOM = "\uFEFF";
 
     private final Path path;
@@ -34,10 +35,10 @@ public final class TraceFile {
     /**
      * Returns the requests of a plain or gzipped file, in order.
      *
-     * @throws TierMemException if the file is unreadable, has a bad line or has no request
+     * @throws TierMemException if the file is unreadable, has a bad line or one of over 10,000,000 characters, or has no request
      */
     public static List<Request> read(Path path) {
-        return TraceText.read(path, new TraceFile(path)::requests);
+        return TraceText.read(path, LONGEST_LINE, new TraceFile(path)::requests);
     }
 
     private List<Request> requests(BufferedReader lines) throws IOException {

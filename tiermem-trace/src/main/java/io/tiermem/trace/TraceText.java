@@ -22,9 +22,10 @@ final class TraceText {
 
     private TraceText() {}
 
-    static <T> T read(Path path, Parser<T> parser) {
+    static <T> T read(Path path, int longestLine, Parser<T> parser) {
         try (InputStream bytes = Files.newInputStream(path);
-                var lines = new BufferedReader(new InputStreamReader(unzipped(bytes), StandardCharsets.UTF_8))) {
+                var lines = new BufferedReader(new BoundedLines(
+                        new InputStreamReader(unzipped(bytes), StandardCharsets.UTF_8), path, longestLine))) {
             return parser.parse(lines);
         } catch (NoSuchFileException e) {
             throw new TierMemException(Reason.BAD_INPUT, "cannot find the trace " + path + "; check the path", e);
