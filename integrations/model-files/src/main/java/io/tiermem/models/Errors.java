@@ -29,7 +29,8 @@ final class Errors {
     static TierMemException overLimit(Path file, String what, String limit) {
         return badInput(
                 file,
-                "has " + what + ", over the limit of " + limit + "; it is probably damaged, so download it again");
+                "has " + what + ", over the limit of " + limit + " that tiermem reads; export the model in smaller"
+                        + " shards or with less metadata, or download it again if its checksum is wrong");
     }
 
     static TierMemException unreadable(Path path, IOException cause) {

@@ -74,7 +74,8 @@ final class HeaderInput implements AutoCloseable {
     /** Checks that the header may have so many more bytes. The count is unsigned. */
     void require(long count) {
         Limits.checkHeaderBytes(file, count);
-        Limits.checkHeaderBytes(file, position + count);
+        // The limit of safetensors leaves out the eight bytes that give the length.
+        Limits.checkHeaderBytes(file, Math.max(0, position + count - Long.BYTES));
         if (position + count > fileSize) {
             throw Errors.truncated(file, "it ends inside its header, after " + fileSize + " bytes");
         }

@@ -2,13 +2,17 @@ package io.tiermem.models;
 
 import static io.tiermem.models.TestFiles.assertRefused;
 import static io.tiermem.models.TestFiles.gguf;
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.sun.management.ThreadMXBean;
 import io.tiermem.models.TestFiles.Bytes;
+import java.io.RandomAccessFile;
 import java.lang.management.ManagementFactory;
 import java.nio.file.Path;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.Arguments;
@@ -47,6 +51,30 @@ class LimitsTest {
                 Arguments.of("32", nested),
                 Arguments.of("1024", gguf(1, 0).int64(90_000_000)),
                 Arguments.of("32", gguf(1, 0).string("w").int32(1 << 30)));
+    }
+
+    @Test
+    void aValidHeaderIsReadUpToTheLimitAndNotCalledDamagedAboveIt(@TempDir Path dir) throws Exception {
+        byte[] json = "{\"w\":{\"dtype\":\"U8\",\"shape\":[1],\"data_offsets\":[0,1]}}".getBytes(UTF_8);
+        byte[] spaces = " ".repeat(1_000_000).getBytes(UTF_8);
+        Path file = new Bytes().int64(100_000_000).writeTo(dir.resolve("model.safetensors"));
+        try (var out = new RandomAccessFile(file.toFile(), "rw")) {
+            out.seek(Long.BYTES);
+            for (int i = 0; i < 100; i++) {
+                out.write(spaces);
+            }
+            out.write(' '); // The tensor's one byte.
+            out.seek(Long.BYTES);
+            out.write(json);
+            assertThat(SafetensorsReader.read(file).entries()).hasSize(1);
+
+            out.setLength(out.length() + 1);
+            out.seek(0);
+            out.writeLong(Long.reverseBytes(100_000_001));
+        }
+        assertThatThrownBy(() -> ModelReader.read(file))
+                .hasMessageContainingAll("model.safetensors", "100000001 bytes", "over the limit of 100 MB")
+                .hasMessageNotContaining("damaged");
     }
 
     /** The file is long enough to back most of these claims, so only the limit can refuse them. */
