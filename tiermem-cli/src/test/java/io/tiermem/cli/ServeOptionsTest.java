@@ -47,6 +47,12 @@ class ServeOptionsTest {
     }
 
     @Test
+    void aHugeFileIsRefusedWithItsLimit() throws IOException {
+        Path file = Files.writeString(scratch.resolve("prompt"), "a".repeat(11 << 20));
+        serve("--public-prefix=" + file).assertFails(1, file + " is past the limit of 10 MiB");
+    }
+
+    @Test
     void aPortInUseIsNamed() throws IOException {
         try (var taken = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
             serve("--port=" + taken.getLocalPort()).assertFails(1, "port " + taken.getLocalPort());

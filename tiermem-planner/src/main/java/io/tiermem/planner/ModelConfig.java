@@ -1,11 +1,15 @@
 package io.tiermem.planner;
 
+import com.fasterxml.jackson.core.JsonFactory;
 import com.fasterxml.jackson.core.JsonProcessingException;
+import com.fasterxml.jackson.core.StreamReadConstraints;
+import com.fasterxml.jackson.core.exc.StreamConstraintsException;
 import com.fasterxml.jackson.core.json.JsonReadFeature;
 import com.fasterxml.jackson.databind.DeserializationFeature;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.json.JsonMapper;
 import com.fasterxml.jackson.databind.node.MissingNode;
+import io.tiermem.api.Sizes;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -22,12 +26,19 @@ import java.util.stream.Stream;
  * @param layer the layer whose entry is taken where a setting is a list with one for each layer
  */
 record ModelConfig(Path path, List<JsonNode> scopes, int layer) {
-    static final JsonMapper JSON = JsonMapper.builder()
+    private static final long MOST_BYTES = 10 << 20;
+
+    /** A value takes far more of the heap than of the file, so their number has a limit too. */
+    private static final long MOST_VALUES = MOST_BYTES / 10;
+
+    static final JsonMapper JSON = JsonMapper.builder(JsonFactory.builder()
+                    .streamReadConstraints(StreamReadConstraints.builder()
+                            .maxTokenCount(MOST_VALUES)
+                            .build())
+                    .build())
             .enable(JsonReadFeature.ALLOW_NON_NUMERIC_NUMBERS)
             .enable(DeserializationFeature.FAIL_ON_TRAILING_TOKENS)
             .build();
-
-    private static final long MOST_BYTES = 16 << 20;
 
     /** Where ModelOpt, and the older GPTQ and AWQ tools, save their settings instead of in {@code config.json}. */
     private static final List<String> QUANTIZATION_FILES =
@@ -55,10 +66,14 @@ record ModelConfig(Path path, List<JsonNode> scopes, int layer) {
 
     private static JsonNode parse(Path path) {
         try {
-            if (!Files.isRegularFile(path) || Files.size(path) > MOST_BYTES) {
-                throw new IOException("not a small file");
+            if (!Files.isRegularFile(path)) {
+                throw new IOException("not a regular file");
+            } else if (Files.size(path) > MOST_BYTES) {
+                throw pastLimit(path, Sizes.format(MOST_BYTES));
             }
             return JSON.readValue(path.toFile(), JsonNode.class);
+        } catch (StreamConstraintsException _) {
+            throw pastLimit(path, MOST_VALUES + " JSON names, values and brackets, or has one too long or too deep");
         } catch (IOException e) {
             String why = e instanceof JsonProcessingException bad && bad.getLocation() != null
                     ? "line " + bad.getLocation().getLineNr() + ": " + bad.getOriginalMessage()
@@ -66,6 +81,11 @@ record ModelConfig(Path path, List<JsonNode> scopes, int layer) {
             throw Errors.badInput(
                     path + " is not readable JSON (" + why + "); correct it, or give --weights and --layers");
         }
+    }
+
+    private static RuntimeException pastLimit(Path path, String limit) {
+        return Errors.badInput(path + " is past the limit of " + limit
+                + "; check that it is the model's own file, or give --weights and --layers");
     }
 
     /** Returns the settings as one layer sees them. */

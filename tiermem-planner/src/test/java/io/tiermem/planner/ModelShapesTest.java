@@ -110,6 +110,14 @@ class ModelShapesTest {
         assertThat(weighed.kvBytesPerToken()).isPositive().isEqualTo(described.kvBytesPerToken());
     }
 
+    @Test
+    void aHugeConfigurationIsRefusedWithItsLimit() {
+        assertThatThrownBy(() -> read(LLAMA_70B + " ".repeat(15_000_000), 0))
+                .hasMessageContainingAll("config.json", "past the limit of 10 MiB");
+        assertThatThrownBy(() -> read("{\"a\": [" + "0,".repeat(1 << 20) + "0]}", 0))
+                .hasMessageContainingAll("config.json", "past the limit of 1048576");
+    }
+
     @ParameterizedTest
     @CsvSource(
             delimiter = '|',
