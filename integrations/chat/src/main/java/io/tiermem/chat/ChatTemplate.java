@@ -18,8 +18,8 @@ import org.jspecify.annotations.Nullable;
  *
  * @param origin names the file in errors
  * @param source the template
- * @param beginToken the text of {@code bos_token}
- * @param endToken the text of {@code eos_token}
+ * @param beginToken the text of {@code bos_token}; if it is empty, that variable is undefined
+ * @param endToken the text of {@code eos_token}, likewise
  */
 public record ChatTemplate(String origin, String source, String beginToken, String endToken) {
     /** The value that takes a variable away, so that the template finds it undefined. Null is Python's None. */
@@ -53,10 +53,15 @@ public record ChatTemplate(String origin, String source, String beginToken, Stri
         if (source.length() > MAX_SOURCE) {
             throw failure("is past the limit of " + MAX_SOURCE + " characters; download it again", null);
         }
+        // A name such as "llama3" is valid Jinja too, and would become the whole prompt.
+        if (!source.contains("{{") && !source.contains("{%")) {
+            throw failure(
+                    "is plain text that would leave out the messages; put the model's Jinja template there", null);
+        }
         Map<String, @Nullable Object> all = new HashMap<>();
         all.put("messages", messages.stream().map(ChatTemplate::asTyped).toList());
-        all.put("bos_token", beginToken);
-        all.put("eos_token", endToken);
+        all.put("bos_token", beginToken.isEmpty() ? UNDEFINED : beginToken);
+        all.put("eos_token", endToken.isEmpty() ? UNDEFINED : endToken);
         all.put("add_generation_prompt", true);
         all.put("tools", null);
         all.put("documents", null);

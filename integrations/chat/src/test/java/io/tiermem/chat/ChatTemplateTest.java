@@ -33,6 +33,12 @@ class ChatTemplateTest {
     }
 
     @Test
+    void aTokenThatTheModelLacksIsUndefined() {
+        var template = new ChatTemplate("model.gguf", "{{ bos_token is defined }} {{ eos_token }}", "", "</s>");
+        assertThat(template.render(HELLO).text()).isEqualTo("False </s>");
+    }
+
+    @Test
     void theRoleAndTheContentComeFirst() {
         Map<String, String> message = new TreeMap<>(Map.of("name", "n", "content", "c", "role", "r"));
         assertThat(template("{{ messages[0] | join(' ') }}")

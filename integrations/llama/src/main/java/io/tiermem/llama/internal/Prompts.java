@@ -8,18 +8,14 @@ import io.tiermem.chat.Prompt;
 import io.tiermem.chat.TextStream;
 import io.tiermem.inference.internal.Tokenizer;
 import java.nio.file.Path;
-import java.time.LocalDate;
-import java.time.ZoneId;
-import java.time.format.DateTimeFormatter;
 import java.util.Arrays;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
 import java.util.stream.IntStream;
 
 /**
- * Turns conversations into tokens with the file's own chat template, as {@code llama-server} does, except that a user's
- * text stays text. It calls into the model, which must be open.
+ * Turns conversations into tokens with the file's own chat template, which gets the variables that transformers gives
+ * it. A user's text stays text. It calls into the model, which must be open.
  */
 final class Prompts implements Tokenizer {
     /** Some files only name this template. */
@@ -47,7 +43,7 @@ final class Prompts implements Tokenizer {
 
     @Override
     public int[] encodeChat(List<Map<String, String>> messages) {
-        Prompt prompt = template().render(messages, variables());
+        Prompt prompt = template().render(messages, vocabulary.namedTokens());
         // The tokenizer adds these itself, and a model must not get them twice.
         if (vocabulary.addsBegin()) {
             prompt = prompt.withoutPrefix(vocabulary.beginText());
@@ -91,22 +87,6 @@ final class Prompts implements Tokenizer {
     @Override
     public int size() {
         return vocabulary.size();
-    }
-
-    /** Returns what the server gives a template besides the messages, on its default settings. */
-    private static Map<String, Object> variables() {
-        var today = LocalDate.now(ZoneId.systemDefault());
-        return Map.of(
-                "tools", ChatTemplate.UNDEFINED,
-                "documents", ChatTemplate.UNDEFINED,
-                "enable_thinking", true,
-                "preserve_reasoning", true,
-                "preserve_thinking", true,
-                "clear_thinking", false,
-                "truncate_history_thinking", false,
-                "drop_thinking", false,
-                "date_string", today.format(DateTimeFormatter.ofPattern("dd MMM yyyy", Locale.US)),
-                "datetime", today.format(DateTimeFormatter.ofPattern("MMM dd yyyy", Locale.US)));
     }
 
     private ChatTemplate template() {

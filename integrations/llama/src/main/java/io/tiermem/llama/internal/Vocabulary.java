@@ -8,8 +8,11 @@ import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
 import io.tiermem.chat.ControlTokens;
 import io.tiermem.llama.internal.ffi.Libllama;
+import io.tiermem.llama.internal.ffi.ModelFacts;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.util.HashMap;
+import java.util.Map;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
@@ -24,7 +27,12 @@ final class Vocabulary {
     private static final int STRIPS_LEFT = 1 << 7;
     private static final int STRIPS_RIGHT = 1 << 8;
 
+    /** GGUF's names for the other tokens that transformers gives a template. The format misspells "separator". */
+    private static final Map<String, String> NAMED_TOKENS =
+            Map.of("unk_token", "unknown", "sep_token", "seperator", "pad_token", "padding", "mask_token", "mask");
+
     private final Libllama library;
+    private final ModelFacts facts;
     private final long pointer;
 
     // These two are made when they are first needed, as a model without a tokenizer has neither.
@@ -33,6 +41,7 @@ final class Vocabulary {
 
     Vocabulary(Libllama library, long model) {
         this.library = library;
+        facts = new ModelFacts(library, model);
         pointer = library.call("llama_model_get_vocab", model);
     }
 
@@ -153,12 +162,33 @@ final class Vocabulary {
         return (int) library.call("llama_vocab_bos", pointer);
     }
 
+    /** Returns the text of {@code bos_token}, which is empty if the model has none. */
     String beginText() {
-        return text(beginToken());
+        return namedText("bos", beginToken());
     }
 
+    /** Returns the text of {@code eos_token}, which is empty if the model has none. */
     String endText() {
-        return text((int) library.call("llama_vocab_eos", pointer));
+        return namedText("eos", (int) library.call("llama_vocab_eos", pointer));
+    }
+
+    /** For a file that names no such token, llama.cpp takes a fixed number, which may be that of a comma. */
+    private String namedText(String name, int token) {
+        return token >= 0 && (isControl(token) || namedToken(name) >= 0) ? text(token) : "";
+    }
+
+    /** Returns the other special tokens that the file names, as variables for a template. */
+    Map<String, String> namedTokens() {
+        Map<String, String> named = new HashMap<>();
+        NAMED_TOKENS.forEach((variable, name) -> named.put(variable, text(namedToken(name))));
+        named.values().removeIf(String::isEmpty);
+        return named;
+    }
+
+    /** Returns the token that the file names for a purpose, or -1. */
+    private int namedToken(String name) {
+        String id = facts.metadata("tokenizer.ggml." + name + "_token_id");
+        return id.matches("\\d{1,9}") && Integer.parseInt(id) < size() ? Integer.parseInt(id) : -1;
     }
 
     private String text(int token) {

@@ -49,7 +49,7 @@ public record ModelFacts(Libllama library, long pointer) {
     }
 
     /** Returns a short value of the file's metadata as text, which is empty if it is missing. */
-    private String metadata(String key) {
+    public String metadata(String key) {
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment value = arena.allocate(256);
             library.call(
