@@ -86,6 +86,8 @@ class RequestsTest extends ServerFixture {
             HI,'logprobs':true                                            | 'logprobs'
             HI,'logit_bias':{'1':5}                                       | 'logit_bias'
             HI,'response_format':{'type':'json_object'}                   | 'response_format'
+            HI,'chat_template_kwargs':{'enable_thinking':false}           | 'chat_template_kwargs'
+            HI,'add_generation_prompt':false                              | 'add_generation_prompt'
             HI,'max_tokens':1.5                                           | 'max_tokens'
             HI,'top_p':2                                                  | from 0 to 1
             HI,'temperature':'hot'                                        | 'temperature'

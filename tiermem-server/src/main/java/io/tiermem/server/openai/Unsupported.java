@@ -28,13 +28,13 @@ final class Unsupported {
             new Rule(
                     Unsupported::isOff,
                     LEAVE_OUT,
-                    List.of(
-                            "grammar",
-                            "json_schema",
-                            "guided_json",
-                            "structured_outputs",
-                            "ignore_eos",
-                            "min_tokens")));
+                    List.of("grammar", "json_schema", "guided_json", "structured_outputs", "ignore_eos", "min_tokens")),
+            // These would change how the chat template is rendered.
+            new Rule(
+                    Unsupported::isOff,
+                    "leave it out, or send a prompt of your own to /v1/completions",
+                    List.of("chat_template", "chat_template_kwargs", "continue_final_message", "documents")),
+            new Rule(JsonNode::asBoolean, LEAVE_OUT, List.of("add_generation_prompt")));
 
     private Unsupported() {}
 
