@@ -159,7 +159,10 @@ public final class JlamaModel implements LanguageModel {
         return model.byteSize();
     }
 
-    /** Returns the Jlama model itself. Its own methods lease their weights too, and work until this model closes. */
+    /**
+     * Returns the Jlama model itself. Its own methods lease their weights too, and work until this model closes. Its
+     * {@code promptSupport()} renders many chat templates wrongly, and logs a warning; {@link #encode(List)} is exact.
+     */
     public AbstractModel engine() {
         return model.engine();
     }

@@ -10,7 +10,6 @@ import io.tiermem.chat.ControlTokens;
 import io.tiermem.chat.Prompt;
 import io.tiermem.chat.TextStream;
 import java.nio.charset.StandardCharsets;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -18,18 +17,22 @@ import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.regex.Matcher;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /**
  * Reads a {@code tokenizer.json} as transformers does. Jlama's own tokenizer skips the splitting into words and digits
  * and loses characters outside ASCII; this one takes its place, and keeps Jlama's tables of tokens and merges.
  */
 final class BpeTokenizer implements Tokenizer {
+    private static final Logger LOG = LoggerFactory.getLogger(BpeTokenizer.class);
+    private static final long MAX_FILE_BYTES = 64 << 20;
     private static final Pattern BYTE_TOKEN = Pattern.compile("<0x\\p{XDigit}{2}>");
 
     private final TokenizerModel model;
@@ -37,29 +40,33 @@ final class BpeTokenizer implements Tokenizer {
     private final AddedTokens addedTokens;
     private final List<String> plainTextPrefix;
     private final @Nullable ChatTemplate template;
-    private final Map<String, String> namedTokens;
+    private final Map<String, Object> namedTokens;
+    private final AtomicBoolean warnedOfJinjava = new AtomicBoolean();
 
-    private BpeTokenizer(JsonFile json, JsonFile settings) {
+    private BpeTokenizer(JsonFile json, TokenizerSettings settings) {
         JsonNode root = json.root();
         model = JsonSupport.om.convertValue(root.path("model"), TokenizerModel.class);
         model.setAddedTokens(JsonSupport.om.convertValue(
                 root.get("added_tokens"),
                 JsonSupport.om.getTypeFactory().constructCollectionType(List.class, Map.class)));
-        model.setBosToken(tokenText(settings.root().path("bos_token")));
-        model.setEosToken(tokenText(settings.root().path("eos_token")));
+        model.setBosToken(settings.beginToken());
+        model.setEosToken(settings.endToken());
         splitter = new WordSplitter(json);
-        addedTokens = AddedTokens.of(root.path("added_tokens"), List.of(model.bosToken(), model.eosToken()));
-        plainTextPrefix = plainTextPrefix(root, settings.root(), model.bosToken());
-        template = findTemplate(settings, model.bosToken(), model.eosToken());
-        namedTokens = namedTokens(settings.root());
+        addedTokens = new AddedTokens(
+                root.path("added_tokens"), List.of(model.bosToken(), model.eosToken()), splitter::normalize);
+        plainTextPrefix = settings.addsBeginToken()
+                .map(adds -> adds ? List.of(model.bosToken()) : List.<String>of())
+                .orElseGet(() -> postProcessorPrefix(root));
+        template = settings.template().orElse(null);
+        namedTokens = settings.namedTokens();
         if (template != null) {
             model.setPromptTemplates(Map.of("default", template.source()));
         }
     }
 
     static BpeTokenizer read(Path folder) {
-        JsonFile json = JsonFile.read(folder.resolve("tokenizer.json"));
-        JsonFile settings = JsonFile.readOptional(folder.resolve("tokenizer_config.json"));
+        JsonFile json = JsonFile.read(folder.resolve("tokenizer.json"), MAX_FILE_BYTES);
+        var settings = new TokenizerSettings(folder);
         String type = json.root().at("/model/type").asText("BPE");
         if (!type.equals("BPE")) {
             throw json.unsupported("a " + type + " tokenizer", "a BPE one");
@@ -73,6 +80,11 @@ final class BpeTokenizer implements Tokenizer {
             // Jlama's tables check nothing, so this is how a malformed entry shows.
             throw BadInput.of(json.path() + " has a malformed token, merge or pattern; download it again", e);
         }
+    }
+
+    /** Returns the token that the tokenizer's settings name as {@code eos_token}, if the vocabulary has it. */
+    Optional<Integer> endToken() {
+        return Optional.ofNullable(model.vocabLookup.get(model.eosToken())).map(Long::intValue);
     }
 
     int[] encodePrompt(String prompt) {
@@ -124,39 +136,30 @@ final class BpeTokenizer implements Tokenizer {
     }
 
     private List<String> tokenize(Prompt prompt) {
-        List<String> tokens = new ArrayList<>();
-        boolean atStart = true;
-        for (ControlTokens.Part part : addedTokens.controls().split(prompt)) {
-            addText(part.text(), part.literal() ? addedTokens.ordinary() : addedTokens.all(), atStart, tokens);
-            atStart = false;
-        }
-        return tokens;
+        return tokenize(addedTokens.controls().split(prompt));
     }
 
     /** Jlama calls this with a prompt that it has rendered itself, so control tokens count wherever they are. */
     @Override
     public List<String> tokenize(String text) {
+        return tokenize(List.of(new ControlTokens.Part(text, false)));
+    }
+
+    private List<String> tokenize(List<ControlTokens.Part> parts) {
         List<String> tokens = new ArrayList<>();
-        addText(text, addedTokens.all(), true, tokens);
+        boolean atStart = true;
+        for (ControlTokens.Part part : parts) {
+            for (TokenFinder.Piece piece : addedTokens.split(part)) {
+                if (piece.isToken()) {
+                    tokens.add(piece.text());
+                } else {
+                    splitter.split(piece.text(), atStart)
+                            .forEach(word -> tokens.addAll(BytePairs.merge(word, model, addedTokens.controls())));
+                }
+                atStart = false;
+            }
+        }
         return tokens;
-    }
-
-    private void addText(String text, Pattern wholeTokens, boolean atStart, List<String> tokens) {
-        Matcher added = wholeTokens.matcher(text);
-        int start = 0;
-        while (added.find()) {
-            addPlainText(text.substring(start, added.start()), atStart && start == 0, tokens);
-            String match = added.group();
-            tokens.add(model.addedTokens().containsKey(match) ? match : match.strip());
-            start = added.end();
-        }
-        addPlainText(text.substring(start), atStart && start == 0, tokens);
-    }
-
-    private void addPlainText(String text, boolean atStart, List<String> tokens) {
-        for (String word : splitter.split(text, atStart)) {
-            tokens.addAll(BytePairs.merge(word, model, addedTokens.controls()));
-        }
     }
 
     private int id(String token) {
@@ -184,8 +187,15 @@ final class BpeTokenizer implements Tokenizer {
         return text(IntStream.range(0, ids.length).map(i -> (int) ids[i]).toArray());
     }
 
+    /** Jlama's builder cannot be given another renderer, and it hides its errors. */
     @Override
     public Optional<PromptSupport> promptSupport() {
+        if (template != null && !warnedOfJinjava.getAndSet(true)) {
+            LOG.warn(
+                    "Jlama's promptSupport() renders {} with Jinjava, which gets many templates wrong without an"
+                            + " error; use JlamaModel.encode, which renders as transformers does",
+                    template.origin());
+        }
         return template == null ? Optional.empty() : Optional.of(new PromptSupport(model));
     }
 
@@ -194,39 +204,7 @@ final class BpeTokenizer implements Tokenizer {
         return model;
     }
 
-    /** Finds the template beside or in {@code tokenizer_config.json}. */
-    private static @Nullable ChatTemplate findTemplate(JsonFile settings, String beginToken, String endToken) {
-        Path file = settings.path().resolveSibling("chat_template.jinja");
-        if (Files.isRegularFile(file)) {
-            return new ChatTemplate(
-                    file.toString(), new String(JsonFile.bytes(file), StandardCharsets.UTF_8), beginToken, endToken);
-        }
-        JsonNode template = settings.root().path("chat_template");
-        for (JsonNode named : template) {
-            if (named.path("name").asText().equals("default")) {
-                template = named.path("template");
-            }
-        }
-        return template.isTextual() && !template.asText().isBlank()
-                ? new ChatTemplate(settings.path().toString(), template.asText(), beginToken, endToken)
-                : null;
-    }
-
-    /** Returns the other special tokens that transformers gives a template by name. */
-    private static Map<String, String> namedTokens(JsonNode settings) {
-        return Stream.of("unk_token", "sep_token", "pad_token", "cls_token", "mask_token")
-                .filter(settings::hasNonNull)
-                .collect(Collectors.toMap(name -> name, name -> tokenText(settings.path(name))));
-    }
-
-    private static String tokenText(JsonNode token) {
-        return (token.isObject() ? token.path("content") : token).asText("");
-    }
-
-    private static List<String> plainTextPrefix(JsonNode root, JsonNode settings, String beginToken) {
-        if (settings.hasNonNull("add_bos_token") && !beginToken.isEmpty()) {
-            return settings.path("add_bos_token").asBoolean() ? List.of(beginToken) : List.of();
-        }
+    private static List<String> postProcessorPrefix(JsonNode root) {
         return root.path("post_processor")
                 .findPath("single")
                 .valueStream()

@@ -1,18 +1,18 @@
 package io.tiermem.jlama.internal;
 
+import com.fasterxml.jackson.core.JsonFactory;
 import com.fasterxml.jackson.core.JsonLocation;
+import com.fasterxml.jackson.core.JsonParser;
 import com.fasterxml.jackson.core.JsonProcessingException;
+import com.fasterxml.jackson.core.StreamReadConstraints;
+import com.fasterxml.jackson.core.exc.StreamConstraintsException;
 import com.fasterxml.jackson.core.json.JsonReadFeature;
 import com.fasterxml.jackson.databind.DeserializationFeature;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import com.fasterxml.jackson.databind.json.JsonMapper;
-import io.tiermem.api.Sizes;
 import io.tiermem.api.TierMemException;
-import io.tiermem.api.spi.Remedies;
 import java.io.IOException;
-import java.nio.charset.StandardCharsets;
-import java.nio.file.Files;
 import java.nio.file.Path;
 
 /** One of the JSON files of a model folder, with errors that name it. */
@@ -21,26 +21,29 @@ record JsonFile(Path path, JsonNode root) {
             .enable(JsonReadFeature.ALLOW_NON_NUMERIC_NUMBERS) // Python writes Infinity.
             .enable(DeserializationFeature.FAIL_ON_TRAILING_TOKENS)
             .build();
-    private static final long MAX_BYTES = 64 << 20;
+
+    /** A value takes far more of the heap than of the file, so a file may have one for each ten bytes of its limit. */
+    private static final int BYTES_PER_VALUE = 10;
 
     static JsonFile read(Path path) {
-        if (!Files.isRegularFile(path)) {
-            throw BadInput.of(path + " is missing; download it from the model's repository");
-        }
-        byte[] bytes = bytes(path);
-        String start = new String(bytes, 0, Math.min(bytes.length, 64), StandardCharsets.UTF_8).strip();
-        if (start.startsWith("version https://git-lfs")) {
-            throw BadInput.of(path + " is a Git LFS pointer; run 'git lfs pull' to fetch the file");
-        }
-        if (start.startsWith("<")) {
-            throw BadInput.of(path + " is a web page; download the raw file instead");
-        }
-        try {
-            JsonNode root = MAPPER.readTree(bytes);
-            if (!root.isObject()) {
+        return read(path, SmallFile.MAX_BYTES);
+    }
+
+    static JsonFile read(Path path, long maxBytes) {
+        byte[] bytes = SmallFile.bytes(path, maxBytes);
+        long maxValues = maxBytes / BYTES_PER_VALUE;
+        var limits = StreamReadConstraints.builder().maxTokenCount(maxValues).build();
+        JsonFactory factory =
+                MAPPER.getFactory().rebuild().streamReadConstraints(limits).build();
+        try (JsonParser parser = factory.createParser(bytes)) {
+            JsonNode root = MAPPER.readTree(parser);
+            if (root == null || !root.isObject()) {
                 throw BadInput.of(path + " holds no JSON object; download it again");
             }
             return new JsonFile(path, root);
+        } catch (StreamConstraintsException _) {
+            throw BadInput.of(path + " is past the limit of " + maxValues + " JSON names, values and brackets, or has"
+                    + " one too long or too deep; check that it is the model's own file");
         } catch (IOException e) {
             JsonLocation at = e instanceof JsonProcessingException json ? json.getLocation() : null;
             String where = at == null ? "" : " at line " + at.getLineNr() + ", column " + at.getColumnNr();
@@ -50,18 +53,7 @@ record JsonFile(Path path, JsonNode root) {
 
     /** Reads a file that counts as empty when it is missing. */
     static JsonFile readOptional(Path path) {
-        return Files.exists(path) ? read(path) : new JsonFile(path, MAPPER.createObjectNode());
-    }
-
-    static byte[] bytes(Path path) {
-        try {
-            if (Files.size(path) > MAX_BYTES) {
-                throw BadInput.of(path + " is past the limit of " + Sizes.format(MAX_BYTES) + "; download it again");
-            }
-            return Files.readAllBytes(path);
-        } catch (IOException e) {
-            throw BadInput.of("cannot read " + path + " (" + e + "); " + Remedies.of(e, "check its permissions"), e);
-        }
+        return SmallFile.isListed(path) ? read(path) : new JsonFile(path, MAPPER.createObjectNode());
     }
 
     int count(String key) {

@@ -27,11 +27,10 @@ record ModelFolder(ModelConfig config, BpeTokenizer tokenizer, Set<Integer> endT
         Set<Integer> endTokens = new HashSet<>();
         addEndTokens(json, endTokens);
         addEndTokens(JsonFile.readOptional(folder.resolve("generation_config.json")), endTokens);
+        BpeTokenizer tokenizer = BpeTokenizer.read(folder);
+        tokenizer.endToken().ifPresent(endTokens::add);
         return new ModelFolder(
-                config,
-                BpeTokenizer.read(folder),
-                Set.copyOf(endTokens),
-                json.root().toString());
+                config, tokenizer, Set.copyOf(endTokens), json.root().toString());
     }
 
     /** Builds Jlama's form of the configuration. It has no working directory, so the KV cache makes no files. */

@@ -24,6 +24,7 @@ final class WordSplitter {
     }
 
     private final JsonFile json;
+    private final List<UnaryOperator<String>> normalizers = new ArrayList<>();
     private final List<Stage> stages = new ArrayList<>();
     private boolean byteLevel;
     private boolean prependsSpaceMark;
@@ -42,7 +43,15 @@ final class WordSplitter {
         return prependsSpaceMark;
     }
 
-    /** Splits text that holds no added token; {@code atStart} says that it begins the prompt. */
+    String normalize(String text) {
+        String normalized = text;
+        for (UnaryOperator<String> normalizer : normalizers) {
+            normalized = normalizer.apply(normalized);
+        }
+        return normalized;
+    }
+
+    /** Splits normalized text that holds no added token; {@code atStart} says that it begins the prompt. */
     List<String> split(String text, boolean atStart) {
         List<String> pieces = text.isEmpty() ? List.of() : List.of(text);
         for (Stage stage : stages) {
@@ -61,16 +70,16 @@ final class WordSplitter {
             case "" -> {}
             case "Sequence" -> node.path("normalizers").forEach(this::addNormalizer);
             case "NFC", "NFD", "NFKC", "NFKD" ->
-                addRewrite(text -> Normalizer.normalize(text, Normalizer.Form.valueOf(type)));
+                normalizers.add(text -> Normalizer.normalize(text, Normalizer.Form.valueOf(type)));
             case "Prepend" -> {
                 String prefix = node.path("prepend").asText();
                 prependsSpaceMark = prefix.equals(SPACE_MARK);
-                addRewrite(text -> prefix + text);
+                normalizers.add(text -> prefix + text);
             }
             case "Replace" -> {
                 Pattern pattern = pattern(node.path("pattern"));
                 String content = Matcher.quoteReplacement(node.path("content").asText());
-                addRewrite(text -> pattern.matcher(text).replaceAll(content));
+                normalizers.add(text -> pattern.matcher(text).replaceAll(content));
             }
             default -> throw json.unsupported("the normalizer " + type, SUPPORTED);
         }

@@ -11,6 +11,7 @@ import io.tiermem.api.Tier;
 import io.tiermem.api.TierMemException;
 import io.tiermem.jlama.JlamaModel;
 import java.io.IOException;
+import java.io.RandomAccessFile;
 import java.nio.charset.Charset;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -79,6 +80,28 @@ class BadModelTest {
     void aMissingFile(String file) throws IOException {
         Files.delete(folder.resolve(file));
         assertRefused(folder, file + " is missing");
+    }
+
+    @ParameterizedTest
+    @CsvSource({
+        "config.json, 10 MiB",
+        "generation_config.json, 10 MiB",
+        "tokenizer_config.json, 10 MiB",
+        "special_tokens_map.json, 10 MiB",
+        "chat_template.jinja, 10 MiB",
+        "tokenizer.json, 64 MiB"
+    })
+    void aHugeFile(String file, String limit) throws IOException {
+        try (var out = new RandomAccessFile(folder.resolve(file).toFile(), "rw")) {
+            out.setLength(3L << 30);
+        }
+        assertRefused(folder, file, "past the limit of " + limit);
+    }
+
+    @Test
+    void aFileOfTooManyValues() throws IOException {
+        Files.writeString(folder.resolve("config.json"), "{\"a\": [" + "0,".repeat(1 << 20) + "0]}");
+        assertRefused(folder, "config.json", "past the limit of 1048576");
     }
 
     @Test
