@@ -9,6 +9,7 @@ import io.tiermem.api.TierMemException;
 import io.tiermem.api.TieredMemory;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
 import java.util.function.BiConsumer;
 import org.apache.arrow.memory.ArrowBuf;
@@ -34,6 +35,7 @@ import org.apache.arrow.vector.types.pojo.Schema;
  * }
  * }
  */
+@SuppressWarnings("exports") // Its users require Arrow's vectors themselves, and others need not have them.
 public final class IdleVectors implements AutoCloseable {
     /** Long buffers are copied in parts, so that little is pinned beside the vectors. */
     private static final long PART = TieredMemory.PAGE_SIZE;
@@ -45,12 +47,27 @@ public final class IdleVectors implements AutoCloseable {
     private final List<Long> variadicCounts;
     private final List<Region> buffers = new ArrayList<>();
 
-    private IdleVectors(Side memory, Schema schema, ArrowRecordBatch batch) {
+    /** For each of the buffers, the index of its column. */
+    private final List<Integer> columns = new ArrayList<>();
+
+    private boolean closed;
+
+    private IdleVectors(Side memory, VectorSchemaRoot table, ArrowRecordBatch batch) {
         this.memory = memory;
-        this.schema = schema;
+        schema = table.getSchema();
         rows = batch.getLength();
         nodes = batch.getNodes();
         variadicCounts = batch.getVariadicBufferCounts();
+        for (int column = 0; column < table.getFieldVectors().size(); column++) {
+            columns.addAll(Collections.nCopies(countBuffers(table.getVector(column)), column));
+        }
+    }
+
+    private static int countBuffers(FieldVector vector) {
+        return vector.getFieldBuffers().size()
+                + vector.getChildrenFromFields().stream()
+                        .mapToInt(IdleVectors::countBuffers)
+                        .sum();
     }
 
     /**
@@ -71,7 +88,7 @@ public final class IdleVectors implements AutoCloseable {
         }
         IdleVectors idle;
         try (ArrowRecordBatch batch = new VectorUnloader(table).getRecordBatch()) {
-            idle = new IdleVectors(memory, table.getSchema(), batch);
+            idle = new IdleVectors(memory, table, batch);
             idle.store(allocator, batch.getBuffers());
         }
         table.clear();
@@ -97,17 +114,21 @@ public final class IdleVectors implements AutoCloseable {
      *
      * @throws IllegalArgumentException if the table's schema is another
      * @throws IllegalStateException if this is closed
-     * @throws OutOfMemoryException if the table's allocator cannot hold them
+     * @throws OutOfMemoryException if a column's allocator cannot hold its values
      */
     public void loadInto(VectorSchemaRoot table) {
-        if (!table.getSchema().equals(schema)) {
+        if (closed) {
+            throw new IllegalStateException(
+                    "The idle vectors are closed, and their rows are freed; load them before that");
+        } else if (!table.getSchema().equals(schema)) {
             throw new IllegalArgumentException("The rows are of " + schema + " and the table is of " + table.getSchema()
                     + "; load them into a table of their schema");
         }
         List<ArrowBuf> loaded = new ArrayList<>();
         try {
             for (Region buffer : buffers) {
-                BufferAllocator arrow = table.getVector(0).getAllocator();
+                BufferAllocator arrow =
+                        table.getVector(columns.get(loaded.size())).getAllocator();
                 loaded.add(arrow.buffer(buffer.byteSize()).writerIndex(buffer.byteSize()));
                 inParts(buffer, loaded.getLast(), 0, (ours, theirs) -> theirs.copyFrom(ours));
             }
@@ -133,6 +154,7 @@ public final class IdleVectors implements AutoCloseable {
     /** Frees the rows that it holds. Closing twice does nothing. */
     @Override
     public void close() {
+        closed = true;
         buffers.forEach(Region::close);
     }
 }

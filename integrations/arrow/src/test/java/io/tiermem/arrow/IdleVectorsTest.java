@@ -17,10 +17,13 @@ import org.apache.arrow.memory.ArrowBuf;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.memory.OutOfMemoryException;
 import org.apache.arrow.vector.BigIntVector;
+import org.apache.arrow.vector.BitVector;
+import org.apache.arrow.vector.NullVector;
 import org.apache.arrow.vector.VarCharVector;
 import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.arrow.vector.ViewVarCharVector;
 import org.apache.arrow.vector.complex.ListVector;
+import org.apache.arrow.vector.complex.StructVector;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -113,6 +116,64 @@ class IdleVectorsTest {
                     table.clear();
                 }
             }
+        }
+    }
+
+    private void assertComesBack(VectorSchemaRoot table) {
+        String before = table.contentToTSVString();
+        try (var idle = IdleVectors.putAside(memory, allocator, table)) {
+            idle.loadInto(table);
+        }
+        assertThat(table.contentToTSVString()).isEqualTo(before);
+    }
+
+    @Test
+    void aFirstColumnOfTheNullTypeComesBack() {
+        try (var table = VectorSchemaRoot.of(new NullVector("nothing"), new BigIntVector("numbers", root))) {
+            ((BigIntVector) table.getVector(1)).setSafe(0, 42);
+            table.setRowCount(2);
+            assertComesBack(table);
+        }
+    }
+
+    @Test
+    void childrenThatAWriterAddedAfterTheTableWasMadeComeBack() {
+        var points = StructVector.empty("points", root);
+        try (var table = VectorSchemaRoot.of(points)) {
+            var writer = points.getWriter();
+            writer.start();
+            writer.integer("x").writeInt(42);
+            writer.end();
+            table.setRowCount(1);
+            assertComesBack(table);
+        }
+    }
+
+    @Test
+    void eachColumnComesBackToItsOwnAllocator() {
+        try (var tiny = root.newChildAllocator("tiny", 0, 1024);
+                var flags = new BitVector("flags", tiny);
+                var numbers = new BigIntVector("numbers", root)) {
+            flags.allocateNew(1000);
+            numbers.setSafe(999, 42);
+            var table = VectorSchemaRoot.of(flags, numbers);
+            table.setRowCount(1000);
+            assertComesBack(table);
+        }
+    }
+
+    @Test
+    void aTableThatIsPutAsideLeavesAllMemoryToLeases() {
+        try (var words = new VarCharVector("words", root);
+                var wholeBudget = memory.allocate(16 << 20)) {
+            words.setSafe(0, "kept".getBytes(UTF_8));
+            words.setValueCount(1);
+            var table = VectorSchemaRoot.of(words);
+            try (var idle = IdleVectors.putAside(memory, allocator, table)) {
+                memory.lease(wholeBudget).close();
+                idle.loadInto(table);
+            }
+            assertThat(words.getObject(0)).hasToString("kept");
         }
     }
 
