@@ -45,6 +45,7 @@
     <maven.deploy.skip>false</maven.deploy.skip>
     <maven.source.skip>${maven.deploy.skip}</maven.source.skip>
     <maven.javadoc.skip>${maven.deploy.skip}</maven.javadoc.skip>
+    <arrow.version>19.0.0</arrow.version>
     <!-- A module may override these two. -->
     <test.jvm.args/>
     <lint.categories>all,-processing,-module</lint.categories>

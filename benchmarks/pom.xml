@@ -69,8 +69,13 @@
     </dependency>
     <dependency>
       <groupId>org.apache.arrow</groupId>
+      <artifactId>arrow-vector</artifactId>
+      <version>${arrow.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.arrow</groupId>
       <artifactId>arrow-memory-netty</artifactId>
-      <version>19.0.0</version>
+      <version>${arrow.version}</version>
       <scope>runtime</scope>
     </dependency>
     <dependency>

@@ -13,7 +13,6 @@
   <description>An Apache Arrow allocator on tiered memory</description>
 
   <properties>
-    <arrow.version>19.0.0</arrow.version>
     <!-- Arrow needs both. -->
     <test.jvm.args>--add-opens=java.base/java.nio=ALL-UNNAMED --sun-misc-unsafe-memory-access=allow</test.jvm.args>
     <!-- Arrow's classes carry annotations that it does not ship. -->
@@ -38,10 +37,12 @@
       <version>${arrow.version}</version>
       <scope>runtime</scope>
     </dependency>
+    <!-- Only IdleVectors needs it, and whoever has vectors has it already. -->
     <dependency>
       <groupId>org.apache.arrow</groupId>
       <artifactId>arrow-vector</artifactId>
       <version>${arrow.version}</version>
+      <optional>true</optional>
     </dependency>
     <dependency>
       <groupId>io.tiermem</groupId>

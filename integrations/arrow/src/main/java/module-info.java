@@ -5,7 +5,7 @@ import org.jspecify.annotations.NullMarked;
 module io.tiermem.arrow {
     requires transitive io.tiermem.api;
     requires transitive org.apache.arrow.memory.core;
-    requires static transitive org.apache.arrow.vector;
+    requires static org.apache.arrow.vector;
 
     exports io.tiermem.arrow;
 }
