@@ -3,6 +3,7 @@ package io.tiermem.jmh;
 import io.tiermem.api.Sizes;
 import io.tiermem.api.TierMemException;
 import io.tiermem.api.TierMemException.Reason;
+import io.tiermem.api.spi.Remedies;
 import java.io.FileOutputStream;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -27,7 +28,9 @@ final class TrialFolder implements AutoCloseable {
             return folder;
         } catch (IOException e) {
             throw new TierMemException(
-                    Reason.IO, "Cannot write in " + parent + " (" + e + "); give a writable -p folder=DIR", e);
+                    Reason.IO,
+                    "Cannot write in " + parent + " (" + e + "); " + Remedies.of(e, "give a writable -p folder=DIR"),
+                    e);
         }
     }
 
@@ -58,7 +61,9 @@ final class TrialFolder implements AutoCloseable {
             return file;
         } catch (IOException e) {
             throw new TierMemException(
-                    Reason.IO, "Cannot write weights in " + path + " (" + e + "); give another -p folder=DIR", e);
+                    Reason.IO,
+                    "Cannot write weights in " + path + " (" + e + "); " + Remedies.of(e, "give another -p folder=DIR"),
+                    e);
         }
     }
 
@@ -74,7 +79,8 @@ final class TrialFolder implements AutoCloseable {
                 Files.delete(file);
             }
         } catch (IOException e) {
-            throw new TierMemException(Reason.IO, "Cannot delete " + path + " (" + e + "); delete it by hand", e);
+            throw new TierMemException(
+                    Reason.IO, "Cannot delete " + path + " (" + e + "); " + Remedies.of(e, "delete it by hand"), e);
         }
     }
 }

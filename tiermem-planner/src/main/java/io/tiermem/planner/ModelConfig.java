@@ -10,6 +10,7 @@ import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.json.JsonMapper;
 import com.fasterxml.jackson.databind.node.MissingNode;
 import io.tiermem.api.Sizes;
+import io.tiermem.api.spi.Remedies;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -78,8 +79,8 @@ record ModelConfig(Path path, List<JsonNode> scopes, int layer) {
             String why = e instanceof JsonProcessingException bad && bad.getLocation() != null
                     ? "line " + bad.getLocation().getLineNr() + ": " + bad.getOriginalMessage()
                     : e.getMessage();
-            throw Errors.badInput(
-                    path + " is not readable JSON (" + why + "); correct it, or give --weights and --layers");
+            throw Errors.badInput(path + " is not readable JSON (" + why + "); "
+                    + Remedies.of(e, "correct it, or give --weights and --layers"));
         }
     }
 

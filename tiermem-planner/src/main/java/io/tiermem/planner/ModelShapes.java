@@ -2,6 +2,7 @@ package io.tiermem.planner;
 
 import io.tiermem.TierMem;
 import io.tiermem.api.TieredMemory;
+import io.tiermem.api.spi.Remedies;
 import io.tiermem.models.ModelFiles;
 import io.tiermem.planner.WeightShapes.Outline;
 import io.tiermem.sim.EmulatedMachine;
@@ -68,7 +69,7 @@ public final class ModelShapes {
         try (var files = Files.list(folder)) {
             return files.anyMatch(file -> name(file).matches(".*\\.(safetensors|gguf)"));
         } catch (IOException e) {
-            throw Errors.badInput("cannot list " + folder + " (" + e + "); check its permissions");
+            throw Errors.badInput("cannot list " + folder + " (" + e + "); " + Remedies.of(e, "check its permissions"));
         }
     }
 
