@@ -1,7 +1,6 @@
 package io.tiermem.shim;
 
 import io.tiermem.api.spi.FrameStore;
-import io.tiermem.shim.Libc.Function;
 import java.lang.foreign.MemorySegment;
 
 /** Frames that can stand behind the pages of a space. */
@@ -13,7 +12,7 @@ interface Frames extends FrameStore {
     @Override
     default void zero(int firstFrame, int count) {
         MemorySegment first = frame(firstFrame);
-        var _ = Libc.call(Function.MEMSET, first.address(), 0, count * first.byteSize());
+        Libc.zero(first.address(), count * first.byteSize());
     }
 
     /** Frees the frames. Those that are installed last until their spaces close. */

@@ -67,6 +67,8 @@ final class Libc {
     private static final MemoryLayout STATE = Linker.Option.captureStateLayout();
     private static final long ERRNO = STATE.byteOffset(MemoryLayout.PathElement.groupElement("errno"));
     private static final int ARGUMENTS = 7;
+    /** Zeroing this much takes a few microseconds, for which the garbage collector can wait. */
+    private static final long MOST_BYTES_IN_CRITICAL_CALL = 64 << 10;
 
     /** The functions in use. */
     enum Function {
@@ -106,6 +108,11 @@ final class Libc {
     /** Bound on first use, so that {@link #requireAccess} can run before it. */
     private static final class Bound {
         static final MethodHandle CALL = downcall();
+        static final MethodHandle CRITICAL_MEMSET = Linker.nativeLinker()
+                .downcallHandle(
+                        Linker.nativeLinker().defaultLookup().findOrThrow(Function.MEMSET.symbol),
+                        FunctionDescriptor.ofVoid(JAVA_LONG, JAVA_INT, JAVA_LONG),
+                        Linker.Option.critical(false));
         static final MemorySegment[] ADDRESSES = Arrays.stream(Function.values())
                 .map(function -> Linker.nativeLinker().defaultLookup().findOrThrow(function.symbol))
                 .toArray(MemorySegment[]::new);
@@ -153,6 +160,21 @@ final class Libc {
                     return -errno;
                 }
             }
+        } catch (RuntimeException | Error e) {
+            throw e;
+        } catch (Throwable e) {
+            throw new AssertionError(e);
+        }
+    }
+
+    /** Zeroes memory with the processor's widest stores, where {@link MemorySegment#fill} stores eight bytes at a time. */
+    static void zero(long address, long byteSize) {
+        if (byteSize > MOST_BYTES_IN_CRITICAL_CALL) {
+            var _ = call(Function.MEMSET, address, 0, byteSize);
+            return;
+        }
+        try {
+            Bound.CRITICAL_MEMSET.invokeExact(address, 0, byteSize);
         } catch (RuntimeException | Error e) {
             throw e;
         } catch (Throwable e) {

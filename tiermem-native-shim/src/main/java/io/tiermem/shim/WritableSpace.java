@@ -27,6 +27,11 @@ final class WritableSpace implements Space {
     }
 
     @Override
+    public void zero(long offset, long byteSize) {
+        Libc.zero(addresses.of(0) + offset, byteSize);
+    }
+
+    @Override
     public void install(long page, FrameStore store, int frame) {
         try {
             ((Frames) store).install(frame, addresses, page, Libc.PROT_READ_WRITE);

@@ -10,6 +10,11 @@ public interface Space extends AutoCloseable {
     /** Returns some of the addresses as a segment that lives as long as the arena. */
     MemorySegment view(long offset, long byteSize, Arena arena);
 
+    /** Zeroes some writable addresses, whose pages must keep their frames meanwhile. */
+    default void zero(long offset, long byteSize) {
+        view(offset, byteSize, Arena.global()).fill((byte) 0);
+    }
+
     /** Puts a frame behind a page, in place of any other. If that fails, the page is left vacant. */
     void install(long page, FrameStore store, int frame);
 

@@ -10,8 +10,6 @@ import io.tiermem.core.page.Pagers;
 import io.tiermem.core.page.RegionState;
 import io.tiermem.core.page.Residency;
 import io.tiermem.core.sync.Monitor;
-import java.lang.foreign.Arena;
-import java.lang.foreign.MemorySegment;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicReference;
 
@@ -20,10 +18,6 @@ import java.util.concurrent.atomic.AtomicReference;
  * the caller may hold those. So a page that it shares is zeroed in place, in every copy that is in use.
  */
 public final class Zeroing {
-    /** Copying from these is quicker than {@link MemorySegment#fill}, which stores only eight bytes at a time. */
-    private static final MemorySegment ZEROS =
-            Arena.ofAuto().allocate(4096, 4096).asReadOnly();
-
     private final Platform platform;
     private final Monitor monitor;
     private final Pagers pagers;
@@ -77,10 +71,7 @@ public final class Zeroing {
     }
 
     private static void fill(PageRange range) {
-        MemorySegment bytes = range.view(Arena.global());
-        for (long at = 0; at < bytes.byteSize(); at += ZEROS.byteSize()) {
-            MemorySegment.copy(ZEROS, 0, bytes, at, Math.min(ZEROS.byteSize(), bytes.byteSize() - at));
-        }
+        range.region.space.zero(range.offset, range.byteSize());
     }
 
     /** Zeroes part of one page. If it has no copy that can be written in place, it is first read on the host. */
