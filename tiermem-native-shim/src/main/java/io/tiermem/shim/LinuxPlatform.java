@@ -31,7 +31,7 @@ public final class LinuxPlatform implements Platform {
     private final HostLimits limits = HostLimits.system();
     private final Topology topology = Topology.system();
     private final AtomicBoolean closed = new AtomicBoolean();
-    private final Rings rings = new Rings();
+    private final Rings rings;
     private final Fallbacks fallbacks;
     private final boolean allowDirect;
     private final SharedFrames dram;
@@ -67,6 +67,7 @@ public final class LinuxPlatform implements Platform {
 
     private LinuxPlatform(Fallbacks fallbacks, boolean allowDirect) {
         this.fallbacks = fallbacks;
+        rings = new Rings(fallbacks);
         this.allowDirect = allowDirect;
         dram = new SharedFrames(Math.toIntExact(usableDram() / PAGE_SIZE), fallbacks);
         sharedDram = dram;

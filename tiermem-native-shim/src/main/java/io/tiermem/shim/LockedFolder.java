@@ -31,7 +31,7 @@ final class LockedFolder implements Folder {
     private final Path path;
     private final Descriptor lock;
     private final Fallbacks fallbacks;
-    private final Rings rings = new Rings();
+    private final Rings rings;
     private final boolean allowDirect;
     private final Workers workers = new Workers(2 * QUEUE_DEPTH + 1);
 
@@ -43,6 +43,7 @@ final class LockedFolder implements Folder {
     LockedFolder(Path path, Fallbacks fallbacks, boolean allowDirect) {
         this.path = path.toAbsolutePath();
         this.fallbacks = fallbacks;
+        rings = new Rings(fallbacks);
         this.allowDirect = allowDirect;
         if (!path.getFileSystem().equals(FileSystems.getDefault())
                 || (Files.exists(path) && !Files.isDirectory(path))) {

@@ -4,6 +4,8 @@ import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
+import io.tiermem.api.TierMemException;
+import io.tiermem.api.TierMemException.Reason;
 import io.tiermem.shim.Libc.Function;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -18,9 +20,9 @@ import org.jspecify.annotations.Nullable;
  */
 final class Ring {
     static final int ENTRIES = 32;
+    static final int SYS_SETUP = 425;
+    static final int SYS_ENTER = 426;
 
-    private static final int SYS_SETUP = 425;
-    private static final int SYS_ENTER = 426;
     private static final int ENTER_GETEVENTS = 1;
     private static final byte OP_READ = 22;
     private static final long REQUESTS_IN_FILE = 0x10000000;
@@ -67,8 +69,8 @@ final class Ring {
         }
     }
 
-    /** Returns null if the host refuses. */
-    static @Nullable Ring open() {
+    /** Opens a ring, or throws the cause and the remedy if the host refuses. */
+    static Ring open() {
         MemorySegment params = MemorySegment.ofArray(new int[PARAMS_BYTES / Integer.BYTES]);
         long fd;
         try (Arena arena = Arena.ofConfined()) {
@@ -77,23 +79,43 @@ final class Ring {
             params.copyFrom(filled);
         }
         if (fd < 0) {
-            return null;
+            throw refused(fd);
         }
         long queueBytes = Math.max(
                 params.get(JAVA_INT, SQ_ARRAY) + (long) ENTRIES * Integer.BYTES,
                 params.get(JAVA_INT, CQ_ARRAY) + params.get(JAVA_INT, CQ_ENTRIES) * ANSWER_BYTES);
-        MemorySegment queues = map(fd, 0, queueBytes);
-        MemorySegment requests = map(fd, REQUESTS_IN_FILE, ENTRIES * REQUEST_BYTES);
-        if (queues == null || requests == null || (~params.get(JAVA_INT, FEATURES) & NEEDED_FEATURES) != 0) {
-            release(fd, queues, requests);
-            return null;
+        MemorySegment queues = null;
+        try {
+            // A filter may let a ring be made and still deny its use.
+            long usable = (~params.get(JAVA_INT, FEATURES) & NEEDED_FEATURES) != 0 ? -Libc.ENOSYS : enter(fd, 0, 0);
+            if (usable < 0) {
+                throw refused(usable);
+            }
+            queues = map(fd, 0, queueBytes);
+            return new Ring(fd, params, queues, map(fd, REQUESTS_IN_FILE, ENTRIES * REQUEST_BYTES));
+        } catch (TierMemException e) {
+            release(fd, queues);
+            throw e;
         }
-        return new Ring(fd, params, queues, requests);
     }
 
-    private static @Nullable MemorySegment map(long fd, long offset, long bytes) {
+    private static MemorySegment map(long fd, long offset, long bytes) {
         long address = Libc.call(Function.MMAP, 0, bytes, Libc.PROT_READ_WRITE, Libc.MAP_SHARED, fd, offset);
-        return address < 0 ? null : Libc.segment(address, bytes);
+        if (address < 0) {
+            throw refused(address);
+        }
+        return Libc.segment(address, bytes);
+    }
+
+    private static TierMemException refused(long result) {
+        String remedy = switch ((int) -result) {
+            case Libc.ENOMEM -> "raise ulimit -l or vm.max_map_count";
+            case Libc.ENOSYS -> "use Linux 5.6 or later, and allow io_uring in the container's seccomp profile";
+            default ->
+                Libc.remedy(
+                        result, "allow io_uring in the container's seccomp profile and in kernel.io_uring_disabled");
+        };
+        return new TierMemException(Reason.UNAVAILABLE, Libc.describe(result) + "; " + remedy);
     }
 
     /**
@@ -117,18 +139,27 @@ final class Ring {
             requests.set(JAVA_LONG, at + REQUEST_TAG, i);
         }
         set(SQ_TAIL, start + offsets.length);
-        var _ = enter(offsets.length, offsets.length);
+        var _ = enter(fd, offsets.length, offsets.length);
         int taken = get(SQ_HEAD) - start;
         set(SQ_TAIL, start + taken); // The kernel looks only during a call, so the rest can be withdrawn.
         for (int left = taken - collect(results); left > 0; left -= collect(results)) {
-            if (enter(0, left) < 0) {
-                LockSupport.parkNanos(PAUSE_NANOS);
-            }
+            await(left);
         }
         return results;
     }
 
-    private long enter(int submit, int await) {
+    /** Waits for some answers, or at least for a moment. It must not throw, since reads are in flight. */
+    private void await(int answers) {
+        try {
+            if (enter(fd, 0, answers) < 0) {
+                LockSupport.parkNanos(PAUSE_NANOS);
+            }
+        } catch (OutOfMemoryError _) {
+            LockSupport.parkNanos(PAUSE_NANOS); // The answers come without a call too.
+        }
+    }
+
+    private static long enter(long fd, int submit, int await) {
         return Libc.call(Function.SYSCALL, SYS_ENTER, fd, submit, await, ENTER_GETEVENTS, 0, 0);
     }
 
