@@ -270,6 +270,23 @@ class KvFolderTest {
     }
 
     @Test
+    void anUnreadableBlockTakesNoOtherOfItsBatchWithIt() {
+        try (KvEngine engine = engine(50)) {
+            engine.serve(1, 8);
+        }
+        faults.before("scatter", arguments -> {
+            if ((long) arguments[0] + ((List<?>) arguments[1]).size() * (long) BLOCK > 7L * BLOCK) {
+                throw WritableTest.planted();
+            }
+            return null;
+        });
+        try (KvEngine engine = engine(50)) {
+            assertThat(engine.cached(1, 8)).isEqualTo(7);
+            assertThat(engine.cache().stats().errors()).isEqualTo(1);
+        }
+    }
+
+    @Test
     void aLateReadIsAMissAndLandsInNoOnesFrame() {
         try (KvEngine engine = engine(50)) {
             engine.serve(1, 8);
@@ -311,8 +328,10 @@ class KvFolderTest {
             }
             try (KvEngine engine = engine(100)) {
                 var reads = new AtomicInteger();
+                var badFrame = new AtomicLong();
                 beforeRead(bytes -> {
-                    if (reads.getAndIncrement() == failing) {
+                    if (reads.getAndIncrement() == failing || bytes.address() == badFrame.get()) {
+                        badFrame.set(bytes.address());
                         bytes.fill((byte) 1);
                         throw WritableTest.planted();
                     }

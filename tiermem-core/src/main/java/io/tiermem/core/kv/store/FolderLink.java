@@ -24,7 +24,9 @@ import io.tiermem.core.transfer.TransferQueue;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.BitSet;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import java.util.Queue;
 import java.util.concurrent.CompletableFuture;
@@ -132,6 +134,7 @@ public final class FolderLink implements Source, Sink {
         return blocksInFlight < window && reads.running() < Folder.QUEUE_DEPTH;
     }
 
+    /** A batch of small blocks takes any slots, up to its size. Beyond that, it goes on only as one row of slots. */
     @Override
     public boolean joins(List<BlockLoad> run, BlockLoad next) {
         if (run.size() < files.own.longestScatteredRun()) {
@@ -167,11 +170,13 @@ public final class FolderLink implements Source, Sink {
                 used.stream().map(slot -> Objects.requireNonNull(slot.entry)).toList();
         int[] numbers = used.stream().mapToInt(slot -> slot.number).toArray();
         long byteSize = run.size() * files.own.slotBytes;
+        Map<Integer, TierMemException> failures = new HashMap<>();
         return frameBytes.transfer(
                 run.stream().map(load -> load.frame).toList(),
                 Access.OVERWRITE,
                 job -> files.folder.submit(byteSize, false, job),
-                bytes -> CompletableFuture.completedFuture(files.own.read(numbers, entries, bytes)),
+                bytes -> CompletableFuture.completedFuture(
+                        files.own.readWhatIsReadable(numbers, entries, bytes, failures)),
                 (intact, failure) -> {
                     stuck = false;
                     if (intact != null) {
@@ -181,7 +186,7 @@ public final class FolderLink implements Source, Sink {
                     for (int i = 0; i < run.size(); i++) {
                         boolean arrived = intact != null && intact.get(i);
                         if (!arrived) {
-                            unreadable(used.get(i), failure);
+                            unreadable(used.get(i), failure != null ? failure : failures.get(numbers[i]));
                         }
                         slots.leave(used.get(i));
                         ending.accept(run.get(i), arrived);

@@ -12,6 +12,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.BitSet;
 import java.util.List;
+import java.util.Map;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
@@ -126,6 +127,31 @@ final class SlotFile {
         var intact = new BitSet();
         for (int i = 0; i < frames.size(); i++) {
             intact.set(i, checksum(frames.get(i)) == entries.get(i).checksum());
+        }
+        return intact;
+    }
+
+    /**
+     * Does what {@link #read} does. One bad sector fails a whole batch, so each slot is then read alone, and those that
+     * fail again get their cause in {@code failures}.
+     */
+    BitSet readWhatIsReadable(
+            int[] numbers, List<Entry> entries, List<MemorySegment> frames, Map<Integer, TierMemException> failures) {
+        try {
+            return read(numbers, entries, frames);
+        } catch (TierMemException e) {
+            if (numbers.length == 1) {
+                throw e;
+            }
+        }
+        var intact = new BitSet();
+        for (int i = 0; i < numbers.length; i++) {
+            try {
+                BitSet alone = read(new int[] {numbers[i]}, List.of(entries.get(i)), List.of(frames.get(i)));
+                intact.set(i, alone.get(0));
+            } catch (TierMemException e) {
+                failures.put(numbers[i], e);
+            }
         }
         return intact;
     }
