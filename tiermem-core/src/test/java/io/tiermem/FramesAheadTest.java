@@ -73,6 +73,17 @@ class FramesAheadTest {
     }
 
     @Test
+    void framesThatWaitUnusedGoBeforeAnyData() {
+        fillPages(0, 10);
+        Region other = memory.allocate((FRAMES - 10) * PAGE_SIZE);
+        IntStream.range(0, FRAMES - 10).forEach(index -> fill(memory, other.slice(index * PAGE_SIZE, PAGE_SIZE), 1));
+        IntStream.range(0, 10).forEach(index -> assertAll(memory, page(index), index + 1));
+        assertThat(memory.stats().bytesWritten(Tier.NVME)).isZero();
+        fillPages(10, PAGES);
+        IntStream.range(0, PAGES).forEach(index -> assertAll(memory, page(index), index + 1));
+    }
+
+    @Test
     void aFrameThatWasMadeReadyShowsNoOtherPagesBytes() {
         fillPages(0, 2 * FRAMES);
         try (Lease _ = memory.lease(page(2 * FRAMES).forOverwrite())) {

@@ -2,6 +2,7 @@ package io.tiermem.core.page;
 
 import io.tiermem.api.spi.Platform;
 import io.tiermem.core.budget.TierLedger;
+import io.tiermem.core.policy.Shelf;
 import java.util.Collection;
 import org.jspecify.annotations.Nullable;
 
@@ -13,7 +14,7 @@ import org.jspecify.annotations.Nullable;
 public final class FramesAhead {
     private static final int MOST_PAGES = 2 * Platform.QUEUE_DEPTH;
 
-    /** A run must be this long before it counts as one. */
+    /** This many new pages must be leased in order before any are made ready. */
     private static final int LEAST_RUN = 8;
 
     /** At most this fraction of a tenant's memory is given to pages that nobody has asked for yet. */
@@ -67,9 +68,11 @@ public final class FramesAhead {
         long free = freeFrames(region.account, placement) - absent;
         long first = Math.max(runEnd, namedEnd);
         long left = region.pageCount() - first;
-        evicting |= free < 0;
+        evicting = evicting || (free < 0 && free + emptyFrames(region.account, placement) < 0);
         long window = Math.min(MOST_PAGES, limit / SHARE_OF_LIMIT);
-        long count = Math.min(runEnd + Math.min(window, runLength) - first, evicting ? left : left > free ? free : 0);
+        long wanted = Math.min(left, runEnd + Math.min(window, runLength) - first);
+        boolean restFits = left <= free;
+        long count = evicting ? wanted : restFits ? 0 : Math.min(wanted, free);
         if (count <= 0) {
             return null;
         }
@@ -77,6 +80,18 @@ public final class FramesAhead {
         long offset = first << region.pageShift;
         long end = Math.min(namedEnd << region.pageShift, region.space.byteSize());
         return new PageRange(region, offset, end - offset, Access.OVERWRITE);
+    }
+
+    /** Counts the frames that were made ready for other writers, and that a tenant's lease takes before any data's. */
+    private static long emptyFrames(Account taker, Placement placement) {
+        long empty = 0;
+        for (Account account : placement.accounts) {
+            for (TierLedger ledger : placement.ledgers) {
+                Account.Share share = account.share(ledger);
+                empty += Placement.yields(share, taker) ? share.shelves.size(Shelf.EMPTY) : 0;
+            }
+        }
+        return empty;
     }
 
     private static long freeFrames(Account account, Placement placement) {

@@ -182,9 +182,9 @@ public final class Placement {
     Page evict(List<Shelf> from, Predicate<Share> among, @Nullable Page nextOccupant) {
         for (Page victim; (victim = choose(from, among, this::suitsAsVictim)) != null; ) {
             if (victim.run == null) {
-                pressed = nextOccupant != null && victim.region.writable() && !victim.region.discardable()
-                        ? victim.share()
-                        : pressed;
+                boolean spills =
+                        victim.region.writable() && !victim.region.discardable() && victim.shelf() != Shelf.EMPTY;
+                pressed = nextOccupant != null && spills ? victim.share() : pressed;
                 residency.depart(victim, nextOccupant, refuge(victim));
                 return victim;
             } else if (evict(victim.run)) {

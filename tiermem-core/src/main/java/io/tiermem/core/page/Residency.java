@@ -369,7 +369,8 @@ public final class Residency {
         } else if (page.kept > 0) {
             return Shelf.KEPT;
         } else if (page.expected > 0) {
-            return Shelf.EXPECTED;
+            boolean onlyHinted = page.hinted && page.expected == 1;
+            return onlyHinted && page.onHost() && page.neverWritten() && !page.dirty() ? Shelf.EMPTY : Shelf.EXPECTED;
         }
         return page.spent ? Shelf.SPENT : Shelf.RECENT;
     }
