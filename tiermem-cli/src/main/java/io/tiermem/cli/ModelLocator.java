@@ -13,6 +13,7 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Consumer;
+import java.util.function.Supplier;
 
 /**
  * Decides what a user means by a model: the demo, a path, a model in a local store, or one on the hub, in that order.
@@ -36,8 +37,22 @@ record ModelLocator(Terminal terminal, Environment environment) {
 
     /** Returns a model that is on this machine already. A folder with a configuration stays one, for the planner. */
     Path find(String model) {
+        return find(model, Optional::empty);
+    }
+
+    /** As {@link #find}, but takes a hub model's cached {@code config.json} if its weights are not there. */
+    Path findShape(String model) {
+        return find(
+                model,
+                () -> Optional.of(name(model))
+                        .filter(ModelName::isPlain)
+                        .flatMap(name -> new Hub(environment, name.path()).cachedConfig()));
+    }
+
+    private Path find(String model, Supplier<Optional<Path>> otherwise) {
         Path path = local(model)
                 .or(() -> stored(name(model), new DownloadDisplay(terminal)::note))
+                .or(otherwise)
                 .orElseThrow(() -> notStored(model));
         return Files.exists(path.resolve("config.json")) ? path : GgufPaths.firstShardOrSelf(path);
     }

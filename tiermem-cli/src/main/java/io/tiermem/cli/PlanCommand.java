@@ -242,7 +242,7 @@ final class PlanCommand implements Runnable {
             throw usage("a weight cannot have " + Units.number(bits) + " bits; give from 1 to 64");
         }
         Model model = name != null
-                ? ModelShapes.read(models.find(name), bits)
+                ? ModelShapes.read(models.findShape(name), bits)
                 : asUsage(() -> Model.dense(Objects.requireNonNull(weights), layers, bits > 0 ? bits : 16));
         return kvPerToken == null ? model : model.withKvBytesPerToken(kvPerToken);
     }
@@ -250,7 +250,7 @@ final class PlanCommand implements Runnable {
     /** Measures the drive that holds the model, or else that of the cache, where a model would be downloaded. */
     private Hardware measureHost(List<String> notes) {
         Path folder = Optional.ofNullable(path != null ? path : modelOption)
-                .map(name -> models.find(name).toAbsolutePath())
+                .map(name -> models.findShape(name).toAbsolutePath())
                 .map(found -> Files.isDirectory(found) ? found : found.getParent())
                 .filter(Files::isWritable)
                 .orElseGet(models.environment()::createOwnCache);

@@ -383,6 +383,29 @@ class CliTest {
         }
 
         @Test
+        void plansAModelByItsNameAfterItsDownloadWasRefused() throws IOException {
+            try (var hub = new MockHub()) {
+                for (Path file : demoFiles()) {
+                    hub.files.put(file.getFileName().toString(), Files.readAllBytes(file));
+                }
+                hub.put("tokenizer.json", "{\"model\": {\"type\": \"Unigram\"}}");
+                variables.putAll(Map.of("HF_ENDPOINT", hub.endpoint(), "HF_HUB_OFFLINE", "0"));
+                variables.put("HF_HUB_CACHE", home.resolve("refused").toString());
+                assertThat(demo("--model", MockHub.MODEL).err()).contains("weights were not downloaded");
+                Path config = Files.write(home.resolve("config.json"), hub.files.get("config.json"));
+
+                assertThat(run("plan", MockHub.MODEL, "--hbm", "l40s", "--json")
+                                .json()
+                                .findValues("seconds_per_step"))
+                        .isNotEmpty()
+                        .isEqualTo(run("plan", config.toString(), "--hbm", "l40s", "--json")
+                                .json()
+                                .findValues("seconds_per_step"));
+                run("inspect", MockHub.MODEL).assertFails(1, "hf download");
+            }
+        }
+
+        @Test
         void aSecondCopyOfTheWeightsChangesNoCommand() throws IOException {
             Path weights = copyDemo();
             JsonNode answer = demo("--model", "~", "--json").json().get("token_ids");

@@ -54,6 +54,14 @@ public final class Hub {
         return cached().filter(Snapshot::hasWeights).map(Snapshot::folder);
     }
 
+    /** Returns the model's configuration if the cache has it, as after a refused download. Uses no network. */
+    public Optional<Path> cachedConfig() {
+        return cache.snapshots().stream()
+                .map(snapshot -> snapshot.resolve(Snapshot.CONFIG))
+                .filter(Files::isRegularFile)
+                .findFirst();
+    }
+
     /** Warns if a path is a snapshot in a cache, and lacks files that change a model's answers. Uses no network. */
     public static void warnOfGaps(Path path, Consumer<String> notes) {
         var snapshot = new Snapshot(path);
@@ -94,22 +102,32 @@ public final class Hub {
         }
     }
 
-    /** Another client may have left out files that change the answers, such as the chat template. */
+    /**
+     * Another client may have left out files that change the answers, such as the chat template. The model runs whether
+     * or not they can be fetched, with a warning if not.
+     */
     private Path complete(Snapshot snapshot, Progress.Factory progress) {
         Gaps gaps = Gaps.of(cache, snapshot);
-        if (!gaps.all().isEmpty() && !settings.offline()) {
-            repository(progress).complete(gaps);
-            gaps = Gaps.of(cache, snapshot);
+        if (gaps.warning().isPresent()) {
+            fill(gaps, progress)
+                    .flatMap(obstacle -> Gaps.of(cache, snapshot).warning().map(text -> text + "; " + obstacle))
+                    .ifPresent(text -> progress.note("Warning: the cached copy of " + model + " " + text));
         }
-        String remedy = settings.offline()
-                ? "; run once without HF_HUB_OFFLINE to fetch what is missing"
-                : "; the hub did not deliver, so check the network and HF_TOKEN, and run again";
-        Optional<String> warning = gaps.warning().map(text -> "the cached copy of " + model + " " + text + remedy);
-        if (!gaps.missing().isEmpty()) {
-            throw new HubException(warning.orElseThrow());
-        }
-        warning.ifPresent(text -> progress.note("Warning: " + text));
         return snapshot.folder();
+    }
+
+    /** Fetches what is missing, or returns the obstacle and its remedy. */
+    private Optional<String> fill(Gaps gaps, Progress.Factory progress) {
+        if (settings.offline()) {
+            return Optional.of("run once without HF_HUB_OFFLINE to fetch what is missing");
+        }
+        try {
+            return repository(progress).complete(gaps)
+                    ? Optional.empty()
+                    : Optional.of("the hub did not deliver, so check the network and HF_TOKEN, and run again");
+        } catch (HubException | TierMemException e) {
+            return Optional.of(String.valueOf(e.getMessage()));
+        }
     }
 
     private SafetensorsRepository repository(Progress.Factory progress) {

@@ -24,6 +24,7 @@ import java.util.function.Predicate;
  */
 final class HubHttp {
     private static final int CONNECT_TIMEOUT_MILLIS = 10_000;
+    private static final int IMPATIENT_TIMEOUT_MILLIS = 3_000;
     private static final int MAX_REDIRECTS = 10;
     private static final int MAX_LISTING_BYTES = 32 << 20;
     private static final Set<Integer> REDIRECTS = Set.of(301, 302, 303, 307, 308);
@@ -34,6 +35,7 @@ final class HubHttp {
     private final int timeoutMillis;
     private final Network network;
     private final Progress.Factory display;
+    private final boolean waitsOutLimits;
 
     /** A response, whose first byte is at {@code offset} in the file. */
     record Body(InputStream bytes, long offset) implements AutoCloseable {
@@ -51,6 +53,22 @@ final class HubHttp {
         this.timeoutMillis = Math.toIntExact(settings.timeout().toMillis());
         this.network = new Network(environment);
         this.display = display;
+        this.waitsOutLimits = true;
+    }
+
+    private HubHttp(HubHttp patient) {
+        this.model = patient.model;
+        this.endpoint = patient.endpoint;
+        this.token = patient.token;
+        this.timeoutMillis = Math.min(patient.timeoutMillis, IMPATIENT_TIMEOUT_MILLIS);
+        this.network = patient.network;
+        this.display = patient.display;
+        this.waitsOutLimits = false;
+    }
+
+    /** Returns a client that soon gives up on a silent hub, and at once on one that asks it to wait. */
+    HubHttp impatient() {
+        return new HubHttp(this);
     }
 
     static boolean isWebAddress(URI address) {
@@ -132,7 +150,7 @@ final class HubHttp {
             throws IOException {
         var limit = new RateLimit(display, token.isPresent());
         HttpURLConnection reply = follow(method, address, offset, isEnough);
-        while (RateLimit.asksToWait(reply)) {
+        while (waitsOutLimits && RateLimit.asksToWait(reply)) {
             limit.waitOut(reply);
             reply = follow(method, address, offset, isEnough);
         }

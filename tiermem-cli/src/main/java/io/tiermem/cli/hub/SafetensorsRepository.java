@@ -34,7 +34,7 @@ record SafetensorsRepository(
         fetch(config);
         refuseUnless(() -> check.accept(snapshot.folder()));
         fetch(require(commit, Snapshot.TOKENIZER));
-        Snapshot.OPTIONAL.forEach(name -> findOptional(commit, name).ifPresent(this::fetch));
+        Snapshot.OPTIONAL.forEach(name -> fetchOrNoteAbsence(commit, name, find(commit, name)));
         refuseUnless(() -> check.accept(snapshot.folder()));
 
         List<RemoteFile> files = missingWeights(snapshot, weights.get());
@@ -52,21 +52,27 @@ record SafetensorsRepository(
     }
 
     /**
-     * Fetches what a snapshot lacks from its own commit, so that its weights stay. If the hub cannot be asked, the gaps
-     * stay as they are.
+     * Fetches what a snapshot lacks from its own commit, so that its weights stay. The snapshot may well be complete,
+     * so the question whether a file exists gets little time.
      *
+     * @return whether the hub answered every question, and has every file that is known to be missing
      * @throws HubException if the hub has a file and does not deliver it
      */
-    void complete(Gaps gaps) {
+    boolean complete(Gaps gaps) {
+        String commit = gaps.snapshot().commit();
+        boolean hasAll = true;
         for (String name : gaps.all()) {
+            boolean exists = gaps.missing().contains(name);
             Optional<RemoteFile> file;
             try {
-                file = findOptional(gaps.snapshot().commit(), name);
-            } catch (HubException _) {
-                return;
+                file = (exists ? hub : hub.impatient()).find(commit, name);
+            } catch (IOException | HubException _) {
+                return false;
             }
-            file.ifPresent(this::fetch);
+            fetchOrNoteAbsence(commit, name, file);
+            hasAll &= file.isPresent() || !exists;
         }
+        return hasAll;
     }
 
     HubException lacks(String name) {
@@ -98,17 +104,17 @@ record SafetensorsRepository(
         }
     }
 
-    /** Notes it if the commit has no such file, so that no later run has to ask. */
-    private Optional<RemoteFile> findOptional(String commit, String name) {
-        Optional<RemoteFile> file = find(commit, name);
-        if (file.isEmpty()) {
-            try {
-                cache.setAbsent(commit, name);
-            } catch (IOException _) {
-                // A complete model in a read-only cache still runs, and the next run asks again.
-            }
+    /** A note that the commit has no such file saves later runs the question. */
+    private void fetchOrNoteAbsence(String commit, String name, Optional<RemoteFile> file) {
+        if (file.isPresent()) {
+            fetch(file.get());
+            return;
         }
-        return file;
+        try {
+            cache.setAbsent(commit, name);
+        } catch (IOException _) {
+            // A complete model in a read-only cache still runs, and the next run asks again.
+        }
     }
 
     private void fetch(RemoteFile file) {

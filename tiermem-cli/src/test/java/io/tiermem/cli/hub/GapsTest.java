@@ -1,7 +1,6 @@
 package io.tiermem.cli.hub;
 
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.tiermem.cli.env.Environment;
 import java.io.IOException;
@@ -74,8 +73,9 @@ class GapsTest {
     }
 
     @Test
-    void fetchesATemplateThatOverridesTheOneInTheSettings() throws IOException {
+    void fetchesAListedTemplateThatOverridesTheOneInTheSettings() throws IOException {
         write(snapshot.resolve("tokenizer_config.json"), "{\"chat_template\": \"old\"}");
+        writeTree(TEMPLATE);
         hub.put(TEMPLATE, "new");
 
         assertThat(fetch().resolve(TEMPLATE)).hasContent("new");
@@ -102,9 +102,29 @@ class GapsTest {
     @Test
     void aModelWithItsTemplateInTheSettingsRunsQuietlyWithoutTheHub() throws IOException {
         write(snapshot.resolve("tokenizer_config.json"), "{\"chat_template\": \"x\", \"added_tokens_decoder\": {}}");
-        hub.close();
 
         assertComplete();
+    }
+
+    @Test
+    void doesNotWaitOutALimitToAskWhetherAFileExists() {
+        hub.interrupt(".*", 100, 429, Map.of("Retry-After", "60"));
+
+        assertThat(fetch()).isEqualTo(snapshot);
+        assertThat(display.waits).isEmpty();
+        assertThat(display.notes).singleElement().asString().contains("may be incomplete");
+    }
+
+    @Test
+    void runsFromACacheThatCannotBeWritten() throws IOException {
+        write(repository.resolve(".no_exist"), "not a folder");
+        write(repository.resolve("blobs"), "not a folder");
+        assertThat(fetch()).isEqualTo(snapshot);
+        assertThat(display.notes).isEmpty();
+
+        hub.put(TEMPLATE, "template");
+        assertThat(fetch()).isEqualTo(snapshot);
+        assertThat(display.notes).singleElement().asString().contains(TEMPLATE, "cannot write the model cache");
     }
 
     @Test
@@ -122,7 +142,7 @@ class GapsTest {
         assertComplete();
 
         writeTree(TEMPLATE);
-        assertRefusedUntilTheHubDelivers();
+        assertWarnsUntilTheHubDelivers();
     }
 
     @Test
@@ -139,15 +159,16 @@ class GapsTest {
     void aLinkWithoutItsBlobIsAMissingFile() throws IOException {
         Files.createSymbolicLink(snapshot.resolve(TEMPLATE), Path.of("../../blobs/gone"));
 
-        assertRefusedUntilTheHubDelivers();
+        assertWarnsUntilTheHubDelivers();
     }
 
     @Test
-    void doesNotRunWithoutATemplateWhoseDownloadFails() {
+    void warnsOfATemplateWhoseDownloadFails() {
         hub.put(TEMPLATE, "template");
         hub.interrupt("GET .*", 100, 500, Map.of());
 
-        assertThatThrownBy(this::fetch).isInstanceOf(HubException.class).hasMessageContaining(TEMPLATE);
+        assertThat(fetch()).isEqualTo(snapshot);
+        assertThat(display.notes).singleElement().asString().contains("the download of " + TEMPLATE + " stopped");
     }
 
     @Test
@@ -165,10 +186,11 @@ class GapsTest {
         assertThat(display.notes).isEmpty();
     }
 
-    private void assertRefusedUntilTheHubDelivers() {
+    private void assertWarnsUntilTheHubDelivers() {
         hub.put(TEMPLATE, "template");
         variables.put("HF_HUB_OFFLINE", "1");
-        assertThatThrownBy(this::fetch).hasMessageContainingAll("is incomplete", TEMPLATE, "HF_HUB_OFFLINE");
+        assertThat(fetch()).isEqualTo(snapshot);
+        assertThat(display.notes).singleElement().asString().contains("is incomplete", TEMPLATE, "HF_HUB_OFFLINE");
 
         variables.remove("HF_HUB_OFFLINE");
         assertThat(fetch().resolve(TEMPLATE)).hasContent("template");
