@@ -82,6 +82,7 @@ final class KvBench extends Bench {
         PromptReuse.FirstToken first = reuse.firstToken("--kv-dir", cache);
         delete(cache);
         report.atLeast("first_token_speedup", first.speedup(), 50);
+        report.put("whole_run_speedup", first.wholeRunSpeedup());
         report.atMost("time_without_reuse", reuse.timeWithoutReuse("--kv-dir", cache, SECONDS_OF_MISSES), 1.02);
         report.put("recomputed_first_token_seconds", first.recomputed());
         report.put("restored_first_token_seconds", first.restored());

@@ -36,6 +36,7 @@ final class PoolBench extends Bench {
             String uri = "valkey://" + server.seed();
             PromptReuse.FirstToken first = reuse.firstToken("--pool", uri);
             report.atLeast("first_token_speedup", first.speedup(), 20);
+            report.put("whole_run_speedup", first.wholeRunSpeedup());
             report.put("first_token_seconds", first.restored());
             report.put("recomputed_first_token_seconds", first.recomputed());
             server.pause();

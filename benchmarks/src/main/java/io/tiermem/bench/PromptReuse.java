@@ -27,8 +27,11 @@ record PromptReuse(Path model) {
             List.of("the river runs past a small town where old people and their children work in green fields all day"
                     .split(" ", -1));
 
-    /** Seconds from the loaded model to the first token. */
-    record FirstToken(double recomputed, double restored) {
+    /**
+     * Seconds from the loaded model to the first token. The speedup of the whole run also counts starting the process,
+     * loading the model, copying the keys and values, and the rest of the answer.
+     */
+    record FirstToken(double recomputed, double restored, double wholeRunSpeedup) {
         double speedup() {
             return recomputed / restored;
         }
@@ -50,11 +53,16 @@ record PromptReuse(Path model) {
     FirstToken firstToken(String option, Object place) throws IOException, InterruptedException {
         String prompt = prompt();
         Bench.say("Computing a prompt of " + PROMPT_TOKENS + " tokens, twice");
+        long start = System.nanoTime();
         JsonNode plain = generate(prompt);
+        double plainNanos = System.nanoTime() - start;
         JsonNode filling = generate(prompt, option, place);
         double[] restored = new double[RESTORES];
+        double[] restoredNanos = new double[RESTORES];
         for (int i = 0; i < RESTORES; i++) {
+            start = System.nanoTime();
             JsonNode run = generate(prompt, option, place);
+            restoredNanos[i] = System.nanoTime() - start;
             int cached = run.path("cached_prompt_tokens").asInt();
             if (cached != run.path("prompt_token_ids").size()) {
                 throw new IOException("only " + cached + " tokens came from the cache; check its size and its health");
@@ -63,7 +71,10 @@ record PromptReuse(Path model) {
             }
             restored[i] = seconds(run);
         }
-        return new FirstToken(Math.min(seconds(plain), seconds(filling)), Report.median(restored));
+        return new FirstToken(
+                Math.min(seconds(plain), seconds(filling)),
+                Report.median(restored),
+                plainNanos / Report.median(restoredNanos));
     }
 
     /** Returns the time of requests that never hit, over that without a cache. See {@link Misses}. */
