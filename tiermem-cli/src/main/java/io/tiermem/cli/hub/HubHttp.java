@@ -229,7 +229,7 @@ final class HubHttp {
     }
 
     /** Returns the first of these headers that the reply has, or nothing. */
-    private static String header(HttpURLConnection reply, String... names) {
+    static String header(HttpURLConnection reply, String... names) {
         return Arrays.stream(names)
                 .map(reply::getHeaderField)
                 .filter(Objects::nonNull)

@@ -3,7 +3,6 @@ package io.tiermem.cli.hub;
 import java.io.IOException;
 import java.net.HttpURLConnection;
 import java.time.Duration;
-import java.util.Objects;
 import java.util.Optional;
 import java.util.regex.Pattern;
 
@@ -65,7 +64,7 @@ final class RateLimit {
 
     /** A date counts from the reply's own, because this machine's clock may differ from the server's. */
     private static Optional<Long> retryAfter(HttpURLConnection reply) {
-        String value = header(reply, "Retry-After");
+        String value = HubHttp.header(reply, "Retry-After");
         if (value.matches("\\d{1,15}(\\.\\d+)?")) {
             return Optional.of((long) Math.ceil(Double.parseDouble(value)));
         }
@@ -76,13 +75,9 @@ final class RateLimit {
 
     private static Optional<Long> renewal(HttpURLConnection reply) {
         return SPENT_QUOTA
-                .matcher(header(reply, "RateLimit"))
+                .matcher(HubHttp.header(reply, "RateLimit"))
                 .results()
                 .map(quota -> Long.valueOf(quota.group(1)))
                 .max(Long::compare);
-    }
-
-    private static String header(HttpURLConnection reply, String name) {
-        return Objects.requireNonNullElse(reply.getHeaderField(name), "").strip();
     }
 }
